@@ -1,0 +1,44 @@
+# The development environment. tools/in-env builds it, and builds it anew when this file changes.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch-cpu
+  - scikit-learn
+  - pandas
+  - matplotlib-base
+  - joblib
+  - tqdm
+  - distributed
+  - polars
+  - pytest
+  - hypothesis
+  - ruff
+  - mypy
+  - pip
+  - python-build
+  - hatchling
+  - editables
+  - uv
+  - rpy2
+  - libopenblas # rpy2 loads R with it
+  - r-base
+  - r-reticulate>=1.41
+  - r-generics
+  - r-recipes
+  - r-rsample
+  - r-dials
+  - r-survival
+  - r-survey
+  - r-bit64
+  - r-data.table
+  - r-princurve
+  - r-testthat
+  - r-knitr
+  - r-rmarkdown
+  - r-roxygen2
+  - r-lintr
+  - r-remotes
+  - r-pkgload
+  - pandoc
+  - qpdf # R CMD check needs it
