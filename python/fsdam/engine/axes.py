@@ -1,0 +1,95 @@
+"""Where the search for a monotone component begins: the variables' directions and a linear axis."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from .gaussian import leading_axes
+from .ranks import unit_ranks
+from .sample import Sample
+
+TREE_VARIABLES = 256
+TREE_ROWS = 2048
+RIVAL = 0.45  # axes with this share of the largest variance are rotated together
+WORTH_MIXING = 1.1  # a simple axis yields only to one that explains this much more
+CLIMB = 12
+
+
+def orientation(sample: Sample, seed: int) -> Tensor:
+    """A sign for each variable under which the strongest rank correlations are positive, (B, p, 1).
+
+    Prim's maximum spanning tree on |Spearman|. In wide data an evenly spaced subset of the variables
+    forms the tree, and each of the others follows its closest member.
+    """
+    sample = sample.thinned(TREE_ROWS, seed)
+    scores = unit_ranks(sample.y.mT, sample.weights.mT)
+    stride = -(-scores.shape[1] // TREE_VARIABLES)
+    links = scores @ scores[:, ::stride].mT
+    among = links[:, ::stride]
+    signs, offer = torch.zeros_like(among[:, :1]), torch.full_like(among[:, :1], 1e-12)
+    for _ in range(among.shape[1]):
+        joins = offer.abs().masked_fill_(signs != 0, -1).argmax(2, keepdim=True)
+        sign = offer.gather(2, joins).sign_()
+        signs.scatter_(2, joins, sign)
+        new = among.take_along_dim(joins, 1) * sign
+        offer = new.where(new.abs() > offer.abs(), offer)
+    oriented = links * signs
+    return sign_of(oriented.gather(2, oriented.abs().argmax(2, keepdim=True)))
+
+
+def sign_of(values: Tensor) -> Tensor:
+    """The sign, with +1 for 0."""
+    return torch.ones_like(values).masked_fill_(values < 0, -1)
+
+
+def leading_axis(rows: Tensor) -> Tensor:
+    """The first principal axis of weighted residuals, (B, p, 1)."""
+    return leading_axes(rows, 8)[..., :1]
+
+
+def consistent_axis(rows: Tensor, signs: Tensor, enforced: Tensor) -> Tensor:
+    """An axis of the weighted residuals whose weights agree with `signs`, (B, p, 1).
+
+    `signs` is 0 where either sign will do. An `enforced` variable cannot turn round in the decoder,
+    so it gains nothing from an axis that it runs against.
+    """
+    loadings = leading_axes(rows, 16)
+    rest = (rows.square().sum(1)[..., None] - loadings.square().sum(2, keepdim=True)).clamp_min(0)
+
+    def agreeing(axes: Tensor, signs: Tensor) -> Tensor:
+        return axes.masked_fill(axes * signs < 0, 0)
+
+    def covariance(axes: Tensor) -> Tensor:
+        return torch.baddbmm(rest * axes, loadings, loadings.mT @ axes)
+
+    def assess(axes: Tensor) -> tuple[Tensor, Tensor]:
+        """The variance that regression on unit axes explains, and its relative gradient."""
+        image = covariance(axes)
+        useful = agreeing(image, limits)
+        variance = (axes * image).sum(1, keepdim=True).add_(floor)
+        gain = useful.square().sum(1, keepdim=True) / variance
+        return gain, (covariance(useful) / (gain + floor) - image) / variance
+
+    limits, floor = signs * enforced, 1e-6 * loadings[..., :1].square().sum(1, keepdim=True) + 1e-100
+    simple = _simple_axes(loadings)
+    candidates = normalize(agreeing(torch.cat([simple, -simple], 2), signs), dim=1, eps=1e-100)
+    gain, best = assess(candidates)[0].max(2, keepdim=True)
+    start = axis = candidates.take_along_dim(best, 2)
+    for _ in range(CLIMB):
+        axis = normalize(agreeing(axis.add(assess(axis)[1], alpha=0.7), signs), dim=1)
+    return axis.where(assess(axis)[0] > WORTH_MIXING * gain, start)
+
+
+def _simple_axes(loadings: Tensor) -> Tensor:
+    """Rotations of the leading axes that each load on few variables.
+
+    Latents of equal strength leave the principal axes an arbitrary mixture. The quartimax fixed
+    point, started from the variables that the axes describe best, separates them.
+    """
+    variances = loadings.square().sum(1, keepdim=True)
+    basis = normalize(loadings, dim=1, eps=1e-100) * (variances >= RIVAL * variances[..., :1])
+    described = basis.square().sum(2).topk(min(basis.shape[1], 64)).indices
+    axes = basis @ basis.take_along_dim(described[..., None], 1).mT
+    for _ in range(8):
+        axes = basis @ (basis.mT @ normalize(axes, dim=1, eps=1e-100).pow(3))
+    return axes

@@ -1,0 +1,159 @@
+"""Kramer's five-layer autoencoder, with no monotonicity, in its three architectures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .networks import Network, Stage, flatten, tanh_units, views
+from .regression import Equations, ridge
+from .runtime import tensor
+from .sample import Sample
+from .solvers import Solution, lbfgs
+from .stages import Prepared, Tick, Trained, by_convention, evaluate, remainder
+from .starts import Starts, best_of
+from .trees import combine
+
+TRAINING_ROWS = 4000
+EXACT = 1e-4  # an error below this counts as none
+
+
+@dataclass(frozen=True)
+class Freeform:
+    """The settings, named as in `NonlinearPCA`."""
+
+    architecture: str
+    hidden_units: int
+    alpha: float
+    max_iter: int
+    tol: float
+    n_init: int
+
+    @property
+    def sequential(self) -> bool:
+        return self.architecture == "sequential"
+
+    def train(self, data: Prepared, m: int, starts: Starts, tick: Tick) -> Iterator[Trained]:
+        sample, codes = data.sample, data.sample.weights[..., :0]
+        width = 1 if self.sequential else m
+        for done in range(0, m, width):
+            rows = sample.thinned(TRAINING_ROWS, starts.seed)
+            encoder, decoder, solution = self._fit(rows, width, starts, done, tick)
+            encoder, decoder = self._normalise(sample, rows, encoder, decoder)
+            identity = torch.eye(width, dtype=codes.dtype, device=codes.device).repeat(len(codes), 1, 1)
+            for j in range(width):
+                # Stage j is the decoder with the codes after j held at their mean, 0.
+                partial = decoder.after(identity[:, : j + 1]).with_earlier_inputs(done)
+                earlier = codes.new_zeros(len(codes), done + j, 1)
+                stage = Stage(encoder.then(identity[..., j : j + 1]), earlier, partial)
+                trained = by_convention(sample, evaluate(sample, codes, stage, solution))
+                yield trained
+                # The later stages read this code as the convention left it.
+                turn = (trained.stage.decoder.w_in[:, -1] * partial.w_in[:, -1]).sum(1)
+                identity[:, j, j] = 1 - 2 * (turn < 0).to(turn.dtype)
+                codes = trained.codes
+            if self.sequential:
+                sample = remainder(sample, trained.stage, codes)
+
+    def _fit(self, sample: Sample, m: int, starts: Starts, done: int, tick: Tick) -> tuple[Network, Network, Solution]:
+        """Train from every embedding, `n_init` times each, and keep each member's best."""
+        from .manifold import N_EMBEDDINGS, embeddings  # noqa: PLC0415 - SciPy is slow to import
+
+        times, device = N_EMBEDDINGS * self.n_init, sample.y.device
+        codes = np.concatenate([np.tile(embeddings(y, m), (self.n_init, 1, 1)) for y in sample.y.cpu().numpy()])
+        sample, starts, start = sample.repeat(times), starts.repeat(times), tensor(codes, device)
+        networks = [
+            _regression(sample, sample.y, start, self.hidden_units, starts, (done, 0)),
+            _regression(sample, start, sample.y, self.hidden_units, starts, (done, 1)),
+        ]
+        x = flatten(networks).float()
+        gradient = torch.zeros_like(x)
+        widths = range(1 if self.architecture == "hierarchical" else m, m + 1)
+        objective = RidgedError(sample, self.alpha, widths, x, gradient, networks)
+        solution = lbfgs(objective, x, gradient, self.max_iter, self.tol, tick)
+        winners = best_of(solution.loss, times)
+        solution = solution._replace(history=solution.history.exp(), loss=solution.loss.exp())
+        encoder, decoder = views(x[winners].double(), networks)
+        return encoder, decoder, combine(lambda part: part[winners], solution)
+
+    def _normalise(self, sample: Sample, rows: Sample, encoder: Network, decoder: Network) -> tuple[Network, Network]:
+        """The same autoencoder with centred, uncorrelated codes of unit variance, in order."""
+        codes = sample.collect(lambda _, block: encoder(block.y))
+        mean = sample.mean(codes)
+        deviations = (codes - mean) * (sample.weights / (1 - 1 / sample.size)).sqrt()
+        covariance = deviations.mT @ deviations
+        covariance.diagonal(dim1=1, dim2=2).add_(1e-20).mul_(1 + 1e-12)
+        # codes = mean + white @ root. A triangular root keeps a hierarchy's order.
+        root = torch.linalg.cholesky_ex(covariance).L.mT
+        if self.architecture == "simultaneous":
+            # These codes have no order of their own: rotate to the axes that move the output most.
+            hidden = decoder.hidden(encoder(rows.y))
+            slopes = [(decoder.slopes(hidden, j) * rows.weights.sqrt()).flatten(1) for j in range(codes.shape[2])]
+            moves = root @ torch.stack(slopes, 1)
+            root = torch.linalg.eigh(moves @ moves.mT).eigenvectors.flip(2).mT @ root
+        return encoder.then(torch.linalg.inv_ex(root).inverse, -mean), decoder.after(root, mean)
+
+
+def _regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, purpose: tuple[int, int]) -> Network:
+    """A network from x to y: random units spread over the data, and ridge regression on them."""
+    d = x.shape[2]
+
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        return np.vstack([rng.standard_normal((d, k)), (np.arange(k) + 0.5) / k])
+
+    directions, positions = starts.draw(purpose, draw, x.device).split([d, 1], 1)
+    if d == 1:  # a row of knots, as steep as they are close
+        directions = torch.ones_like(directions)
+    low, high = (x @ directions).aminmax(dim=1, keepdim=True)
+    slopes = min(k ** (1 / d) + 2, 12) / (high - low).clamp_min(1e-6)
+    w_in, b_in = directions * slopes, -low.lerp(high, positions) * slopes
+    design = torch.cat([tanh_units(x, w_in, b_in), torch.ones_like(sample.weights), x], 2)
+    weighted = (design * sample.weights).mT
+    gram = weighted @ design
+    gram.diagonal(dim1=1, dim2=2).add_(1e-3)
+    return Network(w_in, b_in, *ridge(Equations(gram, weighted @ y)).split([k, 1, d], 1))
+
+
+class RidgedError:
+    """log(error) + alpha |weights|^2 / (n p), with the gradient derived by hand.
+
+    This is a Gaussian prior on the weights with the noise level profiled out, so one `alpha` lets
+    exact data be fitted exactly and holds noisy data back. The error is the mean over `widths`, the
+    numbers of leading codes that must each rebuild the data.
+    """
+
+    def __init__(
+        self, sample: Sample, alpha: float, widths: range, x: Tensor, gradient: Tensor, like: list[Network]
+    ) -> None:
+        self.x, self.gradient, self.y = x, gradient, sample.y.to(x)
+        self.encoder, self.decoder = views(x, like)
+        self.d_encoder, self.d_decoder = views(gradient, like)
+        cells = sample.coverage.sum(2, keepdim=True)
+        self.cell_weights = sample.mask(sample.weights / (cells * len(widths))).to(x)
+        self.keeps = [(torch.arange(widths[-1], device=x.device) < width).to(x) for width in widths]
+        self.prices = torch.zeros_like(x)
+        for network in views(self.prices, like):
+            for weights in (network.w_in, network.w_out):
+                weights.copy_(alpha / (sample.size * cells))
+        # Without this the encoder could shrink its units and let the linear paths make up for it.
+        views(self.prices, like)[0].linear.copy_(0.1 * alpha / (sample.size * cells))
+
+    def __call__(self) -> Tensor:
+        self.gradient.zero_()
+        mapped = self.encoder.hidden(self.y)
+        codes = self.encoder.output(self.y, mapped)
+        error, d_codes = self.x.new_full((len(self.x),), EXACT), torch.zeros_like(codes)
+        for keep in self.keeps:
+            kept = codes * keep
+            hidden = self.decoder.hidden(kept)
+            residuals = self.decoder.output(kept, hidden).sub_(self.y)
+            d_fitted = residuals * self.cell_weights
+            error += residuals.mul_(d_fitted).sum((1, 2))
+            d_inner = self.decoder.backward(kept, hidden, d_fitted, self.d_decoder)
+            d_codes.addcmul_(torch.bmm(d_inner, self.decoder.w_in.mT).baddbmm_(d_fitted, self.decoder.linear.mT), keep)
+        self.encoder.backward(self.y, mapped, d_codes, self.d_encoder)
+        priced = self.prices * self.x
+        self.gradient.div_(error[:, None]).add_(priced).mul_(2)
+        return error.log_().add_(priced.mul_(self.x).sum(1))

@@ -1,0 +1,55 @@
+"""Ridge regression whose last coefficients share a sign: what makes a network monotone."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.linalg import solve_triangular
+
+from .solvers import nonnegative_minimum
+
+
+class Equations(NamedTuple):
+    """Normal equations with the ridge added: gram @ coefficients = cross."""
+
+    gram: Tensor  # (B, K, K)
+    cross: Tensor  # (B, K, p)
+
+
+def factor(gram: Tensor) -> Tensor:
+    """The Cholesky factor, with just enough on the diagonal for collinear columns."""
+    gram = gram.clone()
+    gram.diagonal(dim1=1, dim2=2).add_(1e-10)
+    return torch.linalg.cholesky_ex(gram).L
+
+
+def ridge(equations: Equations) -> Tensor:
+    return torch.cholesky_solve(equations.cross, factor(equations.gram))
+
+
+def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Weighted least squares on 1 and the codes: the coefficients, and the residuals."""
+    design = torch.cat([torch.ones_like(weights), codes], 2)
+    weighted = (design * weights).mT
+    coefficients = ridge(Equations(weighted @ design, weighted @ values))
+    return coefficients, torch.baddbmm(values, design, coefficients, alpha=-1)
+
+
+def signed_ridge(equations: Equations, n_free: int, signs: Tensor) -> tuple[Tensor, Tensor]:
+    """Coefficients (B, K, p), all but the first `n_free` of one sign per response, and those signs.
+
+    `signs` is +1 or -1 to enforce a sign, 0 for no constraint, and NaN to take the better one.
+    """
+    lower = factor(equations.gram)
+    whitened = solve_triangular(lower, equations.cross, upper=False)
+    # With the free columns profiled out, the problem is |corner' x - whitened[n_free:]|^2.
+    corner, target = lower[:, n_free:, n_free:], whitened[:, n_free:]
+    both = torch.cat([target, -target], 2)
+    found = nonnegative_minimum(corner @ corner.mT, corner @ both)
+    rising, falling = (corner.mT @ found - both).square().sum(1, keepdim=True).chunk(2, 2)
+    signs = signs.where(~signs.isnan(), 1 - 2 * (falling < rising).to(signs.dtype))
+    up, down = found.chunk(2, 2)
+    signed = up.where(signs > 0, -down).where(signs != 0, solve_triangular(corner.mT, target, upper=True))
+    left = whitened[:, :n_free] - lower[:, n_free:, :n_free].mT @ signed
+    free = solve_triangular(lower[:, :n_free, :n_free].mT, left, upper=True)
+    return torch.cat([free, signed], 1), signs

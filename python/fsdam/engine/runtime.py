@@ -1,0 +1,71 @@
+"""Where and how tensors are computed: devices, forked processes and CUDA graphs."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+CPU = torch.device("cpu")
+_IMPORTED_IN = os.getpid()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Enter the engine: no autograd, and safe after a fork."""
+    # A fork does not copy OpenMP's threads, and the child would wait for them for ever. R's
+    # mclapply() runs none of Python's fork hooks, so the process number is the only witness.
+    if os.getpid() != _IMPORTED_IN and torch.get_num_threads() > 1:
+        torch.set_num_threads(1)
+    with torch.inference_mode():
+        yield
+
+
+def has_gpu() -> bool:
+    """Whether this process can use CUDA, which does not survive a fork."""
+    return os.getpid() == _IMPORTED_IN and torch.cuda.is_available()
+
+
+def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
+    """Copy an array, whatever its strides and flags, to a float64 tensor."""
+    return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(device)
+
+
+def home(n_bytes: int, device: torch.device) -> torch.device:
+    """Where data of this size should live: on the device if it fits well, else on the host."""
+    if device.type == "cuda" and 4 * n_bytes > torch.cuda.mem_get_info(device)[0]:
+        return CPU
+    return device
+
+
+def row_blocks(n: int, width: int, device: torch.device) -> Iterator[slice]:
+    """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy."""
+    cells = 2**18 if device.type == "cpu" else 2**25
+    step = max(256, cells // max(width, 64))
+    return (slice(start, start + step) for start in range(0, max(n, 1), step))
+
+
+def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """Wrap an in-place step that never reads a value back, so that a GPU replays it as a graph."""
+    if device.type != "cuda":
+        return step
+    graph, side, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(device), 0
+
+    def replay() -> None:
+        nonlocal calls
+        calls += 1
+        with torch.cuda.device(device):
+            if calls == 1:  # libraries set up their workspaces, which capture forbids
+                side.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(side):
+                    step()
+                torch.cuda.current_stream().wait_stream(side)
+                return
+            if calls == 2:  # capture records the step and does not run it
+                with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                    step()
+            graph.replay()
+
+    return replay

@@ -1,0 +1,143 @@
+"""Rows as the engine sees them: standardised values, a mask of observed cells and row weights."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .runtime import row_blocks, tensor
+
+TINY = 1e-300  # keeps 0 / 0 at 0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """B versions of a table. `y` and `seen` may stay on the host; `blocks` then streams them."""
+
+    y: Tensor  # (B, n, p), with no NaN
+    seen: Tensor | None  # (B, n, p) bool; None if every cell was observed
+    weights: Tensor  # (B, n, 1), each member's sum to 1; on the device that computes
+
+    @cached_property
+    def size(self) -> Tensor:
+        """Kish's effective number of rows, (B, 1, 1)."""
+        return 1 / self.weights.square().sum(1, keepdim=True)
+
+    @cached_property
+    def coverage(self) -> Tensor:
+        """The weight of each variable's observed cells, (B, 1, p)."""
+        if self.seen is None:
+            return self.weights.new_ones(len(self.y), 1, self.y.shape[2])
+        return self.total(lambda _, block: block.mean(block.mask(torch.ones_like(block.y))))
+
+    def rows(self, rows: slice) -> "Sample":
+        """Some rows on the computing device, with the weights that they have in the whole."""
+        device = self.weights.device
+        seen = None if self.seen is None else self.seen[:, rows].to(device)
+        return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows])
+
+    def blocks(self) -> Iterator[tuple[slice, "Sample"]]:
+        _, n, p = self.y.shape
+        return ((rows, self.rows(rows)) for rows in row_blocks(n, p, self.weights.device))
+
+    def total(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
+        """The sum of `term` over the blocks of rows."""
+        terms = (term(rows, block) for rows, block in self.blocks())
+        return sum(terms, next(terms))
+
+    def collect(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
+        """`term` of each block of rows, one under another."""
+        return torch.cat([term(rows, block) for rows, block in self.blocks()], 1)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return torch.bmm(self.weights.mT, values)
+
+    def mask(self, values: Tensor) -> Tensor:
+        return values if self.seen is None else values * self.seen
+
+    def residuals(self, fitted: Tensor) -> Tensor:
+        return self.mask(self.y - fitted)
+
+    def errors(self, predict: Callable[[slice], Tensor]) -> Tensor:
+        """Each variable's mean squared error over its observed cells, (B, 1, p)."""
+        squares = self.total(lambda rows, block: block.mean(block.residuals(predict(rows)).square_()))
+        return squares / self.coverage.clamp_min(TINY)
+
+    def variances(self, residuals: Tensor) -> Tensor:
+        """The same from masked residuals that are at hand."""
+        return self.mean(residuals.square()) / self.coverage.clamp_min(TINY)
+
+    def pooled(self, errors: Tensor) -> Tensor:
+        """The mean over all observed cells, from each variable's: (B, j, p) -> (B, j)."""
+        return (errors * self.coverage).sum(2) / self.coverage.sum(2)
+
+    def repeat(self, times: int) -> "Sample":
+        """Each member `times` times in a row."""
+        if times == 1:
+            return self
+        seen = None if self.seen is None else self.seen.repeat_interleave(times, 0)
+        return Sample(self.y.repeat_interleave(times, 0), seen, self.weights.repeat_interleave(times, 0))
+
+    def thinned(self, most: int, seed: int) -> "Sample":
+        """At most `most` rows that stand for all of them, on the computing device.
+
+        Half of a row's chance goes by its distance from the centre, and its weight undoes that. So
+        a small, distinct group is drawn more often than its share and counts no more than it should.
+        """
+        if self.y.shape[1] <= most:
+            return self.rows(slice(None))
+        distance = self.collect(lambda _, block: block.y.square().sum(2, keepdim=True))
+        boost = 1 + distance / self.mean(distance).clamp_min(TINY)
+        ends = (self.weights * boost)[..., 0].cumsum(1)
+        strata = (np.arange(most) + np.random.default_rng(seed).random(most)) / most
+        drawn = torch.searchsorted(ends, tensor(strata, ends.device) * ends[:, -1:])[..., None]
+        weights = 1 / boost.take_along_dim(drawn, 1)
+
+        def take(values: Tensor) -> Tensor:
+            return values.take_along_dim(drawn.to(values.device), 1).to(drawn.device)
+
+        seen = None if self.seen is None else take(self.seen)
+        return Sample(take(self.y), seen, weights / weights.sum(1, keepdim=True))
+
+
+class Scaling(NamedTuple):
+    """y = (x - centre) / scale."""
+
+    centre: Tensor  # (B, 1, p)
+    scale: Tensor  # (B, 1, p)
+
+    def apply(self, x: Tensor) -> Tensor:
+        return (x - self.centre).div_(self.scale)
+
+    def undo(self, y: Tensor) -> Tensor:
+        return torch.addcmul(self.centre, y, self.scale)
+
+
+def observe(x: Tensor, weights: Tensor) -> Sample:
+    """Take over x, whose gaps are NaN, as a sample whose gaps are 0."""
+    seen = x.isnan().logical_not_() if x.sum().isnan() else None
+    y = x if seen is None else x.nan_to_num_(0.0)
+    return Sample(y, seen, weights / weights.sum(1, keepdim=True))
+
+
+def spread(sample: Sample) -> Scaling:
+    """Each variable's weighted mean and standard deviation, with n - 1 as in R's scale()."""
+    coverage = sample.coverage.clamp_min(TINY)
+    centre = sample.total(lambda _, block: block.mean(block.y)) / coverage
+    # Squaring comes after a division by the mean deviation, so that no unit overflows.
+    rough = sample.total(lambda _, block: block.mean(block.residuals(centre).abs_())).clamp_min(TINY)
+    squares = sample.total(lambda _, block: block.mean((block.residuals(centre) / rough).square_()))
+    lost = sample.total(lambda _, block: block.mean(block.mask(block.weights))) / coverage
+    scale = rough * (squares / (coverage - lost).clamp_min(TINY)).sqrt()
+    # A replicate can draw a variable that is constant, but for the rounding of its mean.
+    return Scaling(centre, scale.where(rough > (1e-15 * centre.abs()).clamp_min(TINY), 1 + centre.abs()))
+
+
+def rescale(sample: Sample, scaling: Scaling) -> None:
+    """Standardise in place; gaps stay 0."""
+    for rows, block in sample.blocks():
+        sample.y[:, rows] = block.mask(scaling.apply(block.y))

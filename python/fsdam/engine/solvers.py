@@ -1,0 +1,137 @@
+"""Batched minimisers that know nothing of the model. Members never affect one another."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.linalg import solve_triangular, vecdot
+
+from .runtime import replayable
+
+RECORD_EVERY = 100
+SPLITTING_STEPS = 40
+SPLITTING_SHIFT = 0.15  # near the middle of the spectrum of a Hessian with unit diagonal
+
+# Reads the parameters that the solver was given, writes the gradient, and returns the loss, (B,).
+Objective = Callable[[], Tensor]
+
+
+class Solution(NamedTuple):
+    history: Tensor  # (B, records); NaN once a member has stopped
+    loss: Tensor  # (B,)
+    iterations: Tensor  # (B,)
+    converged: Tensor  # (B,) bool; False if the limit on iterations stopped it
+
+
+def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
+    """The x >= 0 that minimises x' hessian x / 2 - linear' x, for each column of `linear`.
+
+    Peaceman-Rachford splitting: reflecting in the constraint is |.| and reflecting in the quadratic
+    is affine, so a step is two operations however many columns there are.
+    """
+    scale = hessian.diagonal(dim1=1, dim2=2).rsqrt()[..., None]
+    identity = torch.eye(hessian.shape[1], dtype=hessian.dtype, device=hessian.device)
+    inverse = torch.linalg.inv_ex(hessian * scale * scale.mT + SPLITTING_SHIFT * identity).inverse
+    reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ (linear * scale)
+    point = offset
+    for _ in range(SPLITTING_STEPS):
+        point = torch.baddbmm(offset, reflection, point.abs())
+    return point.clamp_min_(0).mul_(scale)
+
+
+def lbfgs(
+    objective: Objective, x: Tensor, gradient: Tensor, max_iter: int, tol: float, tick: Callable[[], None]
+) -> Solution:
+    """Minimise in place by L-BFGS, until the loss falls by less than `tol` in 100 iterations.
+
+    Each iteration is one evaluation. A member whose trial fails stays put and shortens its next
+    step, which is a backtracking line search that needs no branch.
+    """
+    loss = objective().nan_to_num(torch.inf)
+    best, slope = x.clone(), gradient.clone()
+    moves, changes = x.new_zeros(2, len(x), 12, x.shape[1])
+    step, gamma = torch.ones_like(loss), 0.1 / slope.norm(dim=1).clamp_min(1e-12)
+    running, iterations = torch.ones_like(loss, dtype=torch.bool), torch.zeros_like(loss)
+    history = [loss]
+    for iteration in range(1, max_iter + 1):
+        move = _newton_step(moves, changes, gamma, slope).mul_(-step[:, None])
+        torch.add(best, move, out=x)
+        trial, change = objective(), gradient - slope
+        better = running & (trial <= loss + 1e-4 * vecdot(move, slope).clamp_max_(0))
+        curvature, size = vecdot(move, change), vecdot(change, change)
+        usable = better & (curvature > 1e-10 * size)
+        keep = usable[:, None, None]
+        moves = torch.cat([moves[:, 1:], move[:, None]], 1).where(keep, moves)
+        changes = torch.cat([changes[:, 1:], change[:, None]], 1).where(keep, changes)
+        gamma = (curvature / size).where(usable, gamma)
+        # No curvature to learn from means a concave stretch, which a longer step crosses sooner.
+        step = torch.where(usable, 1, step * torch.where(better, 2, 0.3))
+        best, slope = x.where(better[:, None], best), gradient.where(better[:, None], slope)
+        loss, iterations = trial.where(better, loss), iterations + running
+        tick()
+        if iteration % RECORD_EVERY == 0:
+            stalled = ~(history[-1] - loss > tol)
+            history.append(loss.where(running, torch.nan))
+            running = running & ~stalled
+            if not running.any():
+                break
+    x.copy_(best)
+    return Solution(torch.stack(history, 1), loss, iterations, ~running)
+
+
+def _newton_step(moves: Tensor, changes: Tensor, gamma: Tensor, gradient: Tensor) -> Tensor:
+    """The inverse Hessian times the gradient: the two-loop recursion as two triangular solves."""
+    products = moves @ changes.mT
+    diagonal = products.diagonal(dim1=1, dim2=2)
+    diagonal.masked_fill_(diagonal == 0, 1)  # slots not yet used
+    first = solve_triangular(products, moves @ gradient[..., None], upper=True).mT
+    scaled = torch.baddbmm(gradient[:, None], first, changes, alpha=-1).mul_(gamma[:, None, None])
+    second = solve_triangular(products.mT, (first * diagonal[:, None]).mT - changes @ scaled.mT, upper=False)
+    return scaled.baddbmm_(second.mT, moves)[:, 0]
+
+
+def adam(
+    objective: Objective,
+    x: Tensor,
+    gradient: Tensor,
+    epochs: int,
+    tol: float,
+    floor: Tensor | None,
+    tick: Callable[[], None],
+) -> Solution:
+    """Adam in place at rate 1e-4, clamped at `floor`; x ends where the last loss was evaluated.
+
+    A member stops after 50 rises of the loss in a row, or at a relative change below `tol`.
+    """
+    mean, square = torch.zeros_like(x), torch.zeros_like(x)
+    loss = objective()
+    running, rises, iterations = torch.ones_like(loss), torch.zeros_like(loss), torch.ones_like(loss)
+    # 1 - beta^t for both moments, held on the device so that a captured step can advance them.
+    warmed, rates = x.new_zeros(2), x.new_tensor([0.1, 0.001])
+    one, (first, second) = torch.ones_like(warmed), warmed
+
+    def advance() -> None:
+        warmed.lerp_(one, rates)
+        mean.lerp_(gradient, 0.1)
+        square.lerp_(gradient.square(), 0.001)
+        x.addcdiv_(mean * (running / first)[:, None], (square / second).sqrt_().add_(1e-8), value=-1e-4)
+        if floor is not None:
+            x.clamp_min_(floor)
+        new = objective()
+        iterations.add_(running)
+        rises.add_(1).mul_(new > loss)
+        running.mul_(rises < 50)
+        if tol:
+            running.mul_((new - loss).abs_() >= tol * loss)
+        loss.copy_(new)
+
+    step, history = replayable(advance, x.device), [loss.clone()]
+    for epoch in range(1, epochs):
+        step()
+        tick()
+        if epoch % RECORD_EVERY == 0:
+            history.append(loss.where(iterations > epoch, torch.nan))
+            if not (running * loss.isfinite()).any():
+                break
+    return Solution(torch.stack(history, 1), loss, iterations, torch.ones_like(loss, dtype=torch.bool))
