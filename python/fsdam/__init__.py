@@ -1,0 +1,53 @@
+"""Monotone nonlinear principal component analysis."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, figures, plots
+    from .assumption import check_monotone
+    from .estimators import FSDAM, NonlinearPCA, PublishedFSDAM, load
+    from .messages import DataWarning, InputError, UnfinishedWarning
+    from .resampling.bootstrap import bootstrap
+    from .resampling.stability import stability
+    from .resampling.validation import cross_validate
+
+__version__ = "0.1.0"
+__all__ = [
+    "FSDAM",
+    "DataWarning",
+    "InputError",
+    "NonlinearPCA",
+    "PublishedFSDAM",
+    "UnfinishedWarning",
+    "bootstrap",
+    "check_monotone",
+    "cross_validate",
+    "datasets",
+    "figures",
+    "load",
+    "plots",
+    "stability",
+]
+
+# Names load on first use: scikit-learn, pandas and matplotlib would triple the start-up of a fit from R.
+_HOMES = {
+    **dict.fromkeys(["FSDAM", "NonlinearPCA", "PublishedFSDAM", "load"], ".estimators"),
+    **dict.fromkeys(["DataWarning", "InputError", "UnfinishedWarning"], ".messages"),
+    "bootstrap": ".resampling.bootstrap",
+    "check_monotone": ".assumption",
+    "cross_validate": ".resampling.validation",
+    "stability": ".resampling.stability",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
+    return import_module(f".{name}", __name__)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

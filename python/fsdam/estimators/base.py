@@ -1,0 +1,111 @@
+"""What the three transformers share."""
+
+import os
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .. import fitting, state, table
+from ..messages import InputError
+from ..model import Model
+from ..options import Options
+from ..resources import check_device
+
+if TYPE_CHECKING:
+    from typing import Self
+
+    from ..resampling.bootstrap import Bootstrap
+    from ..summary import Summary
+
+
+class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A chain of autoencoder stages. docs/python.md lists the fitted attributes."""
+
+    _kind: ClassVar[type[Options]]
+    device: str
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Self":
+        """Fit to the rows of X (n, p); NaN marks a missing cell. Weights are relative; y is ignored."""
+        return self._adopt(fitting.fit(self._options(), X, sample_weight))
+
+    def transform(self, X: Any) -> Any:
+        """The rows' scores, (n, m). A row with nothing observed gets NaN."""
+        model = self._model()
+        return model.transform(model.read(X))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Rows in the original units, (n, p), from their first j scores, (n, j), by stage j's decoder."""
+        return self._model().reconstruct(table.read(X).values)
+
+    def normal_scores(self, X: Any) -> Any:
+        """The rows' scores under the training rows' rank-based inverse normal transform, (n, m)."""
+        scores = self.transform(X)
+        normal = self._model().normal(np.asarray(scores))
+        return normal if isinstance(scores, np.ndarray) else table.with_columns(scores, dict(enumerate(normal.T)))
+
+    def impute(self, X: Any) -> Any:
+        """A copy of X with its missing cells predicted; everything else is untouched."""
+        model = self._model()
+        values = model.read(X)
+        return table.with_gaps_filled(X, model.columns, values, model.impute(values))
+
+    def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
+        """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
+        from ..summary import summarise  # noqa: PLC0415
+
+        return summarise(self._model(), bootstrap)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, without any training row, for `fsdam.load` or R's `fsdam_load()`."""
+        state.save(self._model(), path)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """C1, C2, ..."""
+        model = self._model()
+        if input_features is not None:
+            if len(input_features) != self.n_features_in_:
+                raise InputError(
+                    f"input_features should have length equal to number of features ({self.n_features_in_})."
+                )
+            if model.columns.named and tuple(input_features) != model.columns.names:
+                raise InputError("input_features is not equal to feature_names_in_.")
+        return np.array(model.component_names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._kind.takes_gaps
+        return tags
+
+    def _options(self) -> Options:
+        return self._kind(**self.get_params())
+
+    def _model(self) -> Model:
+        """The fitted model, on whichever device is set now."""
+        check_is_fitted(self, "mse_")
+        if self.device == self._fitted.options.device:
+            return self._fitted
+        options = copy(self._fitted.options)
+        options.device = check_device(self.device)
+        return replace(self._fitted, options=options)
+
+    def _adopt(self, model: Model) -> "Self":
+        report = model.report
+        self._fitted = model
+        self.n_components_ = model.n_components
+        self.n_features_in_ = len(model.columns.names)
+        vars(self).pop("feature_names_in_", None)
+        if model.columns.named:
+            self.feature_names_in_ = np.array(model.columns.names, dtype=object)
+        self.mse_ = report.mse[1:].copy()
+        self.pca_mse_ = report.pca_mse[1:].copy()
+        self.loss_ = report.loss.copy()
+        self.explained_variance_ratio_ = model.explained_ratio
+        self.correlations_ = report.correlations.T.copy()
+        self.history_ = [records[~np.isnan(records)] for records in report.history]
+        self.n_iter_ = int(report.iterations.max())
+        return self

@@ -1,0 +1,77 @@
+"""The default estimator."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..model import Model
+from ..options import MonotoneOptions as Defaults
+from .base import Base
+
+if TYPE_CHECKING:
+    from typing import Self
+
+
+class FSDAM(Base):
+    """Monotone nonlinear PCA: the forward stepwise autoencoder of Fong and Xu (2021), constrained.
+
+    Stage m minimises mean (y - g(C1, ..., Cm))^2 plus a ridge, where every output of g is monotone
+    in Cm and Cm is uncorrelated with the earlier components. Both hold by construction.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        How many; a fraction means as many as explain that share, and None as many as are possible.
+    direction : {"consistent", "contrast", "increasing"} or mapping
+        How the variables may move with the components: sought with one learnt direction each,
+        learnt for each component, or all rising. A mapping gives variables, by name or position,
+        +1, -1 or 0 (unconstrained); the others are learnt.
+    hidden_units : int
+        Tanh units in each decoder; each encoder has a quarter as many.
+    alpha : float or None
+        The ridge on the decoder's units. None chooses it for each stage by leave-one-out error.
+    max_iter, tol : int, float
+        The encoder is bent to the decoder's curve, at most `max_iter` times, for as long as that
+        removes more than the share `tol` of the error.
+    n_init : int
+        Starts for each stage; the one with the least error is kept.
+    standardize : bool
+        Whether to give every variable unit variance. They are always centred.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+        "auto" takes a GPU for large work.
+    random_state : int, Generator, RandomState or None
+    verbose : bool or None
+        Whether to show a progress bar; None shows one on long fits.
+    """
+
+    _kind = Defaults
+
+    def __init__(
+        self,
+        n_components: float | None = None,
+        *,
+        direction: str | Mapping[Any, int] = Defaults.direction,
+        hidden_units: int = Defaults.hidden_units,
+        alpha: float | None = Defaults.alpha,
+        max_iter: int = Defaults.max_iter,
+        tol: float = Defaults.tol,
+        n_init: int = Defaults.n_init,
+        standardize: bool = Defaults.standardize,
+        device: str = Defaults.device,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.direction = direction
+        self.hidden_units = hidden_units
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.standardize = standardize
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _adopt(self, model: Model) -> "Self":
+        self.directions_ = model.report.directions.astype(int)
+        return super()._adopt(model)

@@ -1,0 +1,167 @@
+"""From a table and options to a fitted model."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import checks, table
+from .engine.gaussian import spectrum
+from .engine.posterior import Scorer, fit_residuals
+from .engine.published import falling_share
+from .engine.ranks import quantiles, spearman
+from .engine.runtime import CPU, computing, home, row_blocks, tensor
+from .engine.sample import Sample, Scaling
+from .engine.stages import Fit, Prepared, fit_stages, prepare
+from .engine.starts import Starts
+from .engine.trees import combine
+from .messages import InputError, UnfinishedWarning, warn, word
+from .model import Model, Report, Rows
+from .options import Options, PublishedOptions
+from .resources import pick_device, progress, require_memory
+from .table import Training
+
+IMPUTING_STAGES = 2
+DEEPEST_IMPUTING_STAGE = 8
+
+
+def fit(options: Options, data: Any, weights: Any = None) -> Model:
+    """Check everything, then train."""
+    training, seed = read_training(options, data, weights), checks.seed(options.random_state)
+    method, (n, p) = options.method(training.columns), training.values.shape
+    counted = options.n_components is not None and options.share is None
+    asked = options.n_components if counted else p
+    require_memory(
+        options.working_bytes(n, p) + 24 * n * p + 16 * min(n, p) ** 2,
+        f"A fit of {n:,} rows and {p:,} variables with these options",
+        f"Use fewer rows, starts or {word('hidden_units')}.",
+    )
+    device = pick_device(options.device, n, min(asked, p) * options.cpu_seconds(n, p))
+    with computing():
+        prepared = prepare_members(options, training.values[None], training.weights[None], seed, device)
+        pca, rank = spectrum(prepared.sample, asked)
+        if counted:
+            require_dimensions(asked, rank, n, p)
+        with progress(len(pca), "component", options.verbose) as tick:
+            fitted = fit_stages(prepared, method, len(pca), Starts(seed, (0,)), tick, options.share)
+        model = _model(options, seed, training, fitted, pca[: len(fitted.solutions)])
+    if len(unfinished := np.flatnonzero(model.report.converged == 0)):
+        names = ", ".join(model.component_names[j] for j in unfinished)
+        warn(
+            f"Training of {names} was still improving at {word('max_iter')}. Raise it, or {word('tol')}.",
+            UnfinishedWarning,
+        )
+    return model
+
+
+def read_training(options: Options, data: Any, weights: Any, quiet: bool = False) -> Training:
+    found = table.read(data)
+    if not options.takes_gaps:
+        table.refuse_gaps(found)
+    return table.training(found, weights, quiet)
+
+
+def require_dimensions(asked: int, rank: int, n: int, p: int) -> None:
+    if asked > rank:
+        raise InputError(
+            f"{word('n_components')} is {asked}, but at most {rank} are possible: these {n} rows of "
+            f"{p} varying feature(s) span {rank} dimensions."
+        )
+
+
+def prepare_members(
+    options: Options, values: np.ndarray, weights: np.ndarray, seed: int, device: torch.device
+) -> Prepared:
+    """Copy B tables (B, n, p) and their weights (B, n) into the engine, and standardise each."""
+    x = torch.empty(values.shape, dtype=torch.float64, device=home(values.nbytes, device))
+    for rows in row_blocks(values.shape[1], values.shape[2], x.device):
+        x[:, rows] = tensor(values[:, rows])
+
+    def scaled(moments: Scaling) -> Scaling:
+        if options.standardize:
+            return moments
+        if isinstance(options, PublishedOptions):  # the recipe takes the numbers as they come
+            return Scaling(torch.zeros_like(moments.centre), torch.ones_like(moments.scale))
+        # One unit for all variables keeps their proportions, and the ridge its meaning.
+        common = moments.scale.square().mean(2, keepdim=True).sqrt()
+        return moments._replace(scale=common.expand_as(moments.scale).contiguous())
+
+    return prepare(x, tensor(weights[..., None], device), scaled, seed)
+
+
+def error_unit(options: Options, scaling: Scaling) -> Tensor:
+    """The factor from the engine's squared errors to the reported ones, (B, 1)."""
+    unit = scaling.scale[:, 0, :1].square()
+    return torch.ones_like(unit) if options.standardize else unit
+
+
+def _model(options: Options, seed: int, training: Training, fitted: Fit, pca: Tensor) -> Model:
+    sample, network = fitted.data.sample, fitted.network
+    # Gaps are predicted through the stages that beat PCA by most.
+    advantage = (pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE]
+    stages = sorted((advantage.argsort(descending=True, stable=True)[:IMPUTING_STAGES] + 1).tolist())
+    few = fitted.data.search.thinned(4000, seed)
+    rows = Rows(
+        len(training.table.values), len(training.values), training.incomplete, sample.size.item(), training.weighted
+    )
+
+    def to_host(part: Tensor) -> Tensor:
+        return part.to(CPU).contiguous()
+
+    return Model(
+        options,
+        seed,
+        training.columns,
+        rows,
+        combine(to_host, Scorer(fitted.data.scaling, fitted.data.gaussian, network)),
+        {m: combine(to_host, fit_residuals(few, network, m)) for m in stages},
+        combine(to_host, quantiles(sample, fitted.codes)),
+        _report(options, training, fitted, pca),
+    )
+
+
+def _report(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Report:
+    sample, solutions, m = fitted.data.sample, fitted.solutions, len(fitted.solutions)
+    unit, mse = error_unit(options, fitted.data.scaling)[0], fitted.mse[0]
+
+    def numbers(values: Tensor) -> np.ndarray:
+        return np.array(values.cpu().numpy(), dtype=np.float64)
+
+    def by_variable(values: Tensor, fill: float = np.nan) -> np.ndarray:
+        return training.columns.widen(numbers(values), fill)
+
+    histories = [solution.history[0] for solution in solutions]
+    published, unknown = isinstance(options, PublishedOptions), mse.new_full((m,), torch.nan)
+    return Report(
+        mse=numbers(mse * unit),
+        pca_mse=numbers(torch.cat([mse[:1], pca]) * unit),
+        explained=by_variable(1 - fitted.errors[0] / fitted.errors[0, :1]),
+        correlations=by_variable(spearman(sample, fitted.codes)[0].mT.clamp(-1, 1)),
+        directions=by_variable(
+            torch.cat(fitted.directions, 1)[0] if fitted.directions else torch.zeros_like(fitted.errors[0, 1:]), 0
+        ),
+        history=numbers(torch.nn.utils.rnn.pad_sequence(histories, batch_first=True, padding_value=torch.nan) * unit),
+        loss=numbers(torch.cat([solution.loss for solution in solutions]) * unit),
+        iterations=numbers(torch.cat([solution.iterations for solution in solutions])),
+        converged=numbers(torch.cat([solution.converged for solution in solutions])),
+        falling=numbers(falling_share(sample, fitted.network, fitted.codes)[0] if published else unknown),
+        missing=training.missing.astype(np.float64),
+        at_floor=by_variable(_at_floor(sample)[0, 0], 1),
+    )
+
+
+def _at_floor(sample: Sample) -> Tensor:
+    """The share of each variable's observed cells that tie at its least value; 0 for a lone least value."""
+
+    def observed(block: Sample) -> Tensor:
+        return block.y if block.seen is None else block.y.where(block.seen, torch.inf)
+
+    floor = sample.collect(lambda _, block: observed(block).amin(1, keepdim=True)).amin(1, keepdim=True)
+
+    def tied(_: slice, block: Sample) -> Tensor:
+        counted = torch.cat([block.weights, torch.ones_like(block.weights)], 2)
+        return counted.mT @ (observed(block) == floor).to(counted.dtype)
+
+    weight, count = sample.total(tied).split(1, 1)
+    return weight * (count > 1) / sample.coverage

@@ -1,0 +1,147 @@
+"""A fitted model, and what it can do with rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import table
+from .engine import posterior
+from .engine.gaussian import Gaussian
+from .engine.posterior import Scorer
+from .engine.ranks import Quantiles
+from .engine.runtime import computing, row_blocks, tensor
+from .engine.trees import combine
+from .messages import InputError, word
+from .options import Options
+from .resources import pick_device
+from .table import Columns
+
+
+class Report(NamedTuple):
+    """What the fit measured, for m components and all p variables. docs/format.md defines each."""
+
+    mse: np.ndarray  # (m + 1,), from 0 components
+    pca_mse: np.ndarray  # (m + 1,)
+    explained: np.ndarray  # (m + 1, p)
+    correlations: np.ndarray  # (m, p)
+    directions: np.ndarray  # (m, p)
+    history: np.ndarray  # (m, records)
+    loss: np.ndarray  # (m,)
+    iterations: np.ndarray  # (m,)
+    converged: np.ndarray  # (m,)
+    falling: np.ndarray  # (m,)
+    missing: np.ndarray  # (p,)
+    at_floor: np.ndarray  # (p,)
+
+
+class Rows(NamedTuple):
+    """Counts of the training table's rows."""
+
+    total: int
+    used: int
+    incomplete: int
+    effective: float
+    weighted: bool
+
+
+@dataclass(frozen=True)
+class Model:
+    """Holds no training row, and lives on the CPU wherever it was fitted."""
+
+    options: Options
+    seed: int
+    columns: Columns
+    rows: Rows
+    scorer: Scorer
+    residuals: dict[int, Gaussian]
+    quantiles: Quantiles
+    report: Report
+
+    @property
+    def n_components(self) -> int:
+        return len(self.scorer.network.stages)
+
+    @property
+    def component_names(self) -> list[str]:
+        return component_names(self.n_components)
+
+    @property
+    def explained_ratio(self) -> np.ndarray:
+        return explained_ratio(self.report.mse)
+
+    def read(self, data: Any) -> np.ndarray:
+        """The model's variables from a user's table, (n, p)."""
+        found = table.read(data, self.columns, self.options.estimator)
+        if not self.options.takes_gaps:
+            table.refuse_gaps(found)
+        return found.values
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        return self._by_blocks(self.columns.narrow(values), self.n_components, Scorer.codes)
+
+    def reconstruct(self, codes: np.ndarray) -> np.ndarray:
+        """Rows in their own units, from their first j codes."""
+        if not 1 <= codes.shape[1] <= self.n_components:
+            raise InputError(f"The scores must have from 1 to {self.n_components} columns, not {codes.shape[1]}.")
+
+        def decode(scorer: Scorer, block: Tensor) -> Tensor:
+            return scorer.scaling.undo(scorer.network.decode(block))
+
+        return self.columns.widen(self._by_blocks(codes, len(self.columns.kept), decode))
+
+    def impute(self, values: np.ndarray) -> np.ndarray:
+        """A copy with the gaps filled."""
+
+        def predict(scorer: Scorer, block: Tensor) -> Tensor:
+            moved = {m: combine(lambda part: part.to(block.device), g) for m, g in self.residuals.items()}
+            return posterior.impute(scorer, moved, block)
+
+        filled, gaps = np.array(values, order="C"), np.isnan(values)
+        rows = np.flatnonzero(gaps.any(1))
+        predicted = self._by_blocks(self.columns.narrow(values[rows]), len(self.columns.kept), predict, effort=20)
+        filled[gaps] = self.columns.widen(predicted)[gaps[rows]]
+        return filled
+
+    def normal(self, codes: np.ndarray) -> np.ndarray:
+        """The training rows' rank-based inverse normal transform, applied to any codes."""
+        scores, levels = (part[0].numpy() for part in self.quantiles)
+        with computing():
+            ranks = np.stack([np.interp(*series) for series in zip(codes.T, scores, levels, strict=False)], 1)
+            return torch.special.ndtri(torch.from_numpy(ranks)).numpy()
+
+    def _by_blocks(
+        self, values: np.ndarray, width: int, work: Callable[[Scorer, Tensor], Tensor], effort: int = 1
+    ) -> np.ndarray:
+        n = len(values)
+        device = pick_device(self.options.device, n, 2e-9 * effort * values.size * self.n_components)
+        result = np.empty((n, width))
+        with computing():
+            scorer = self.scorer.to(device)
+            for rows in row_blocks(n, max(width, values.shape[1]), device):
+                result[rows] = work(scorer, tensor(values[rows], device)[None])[0].cpu().numpy()
+        return result
+
+
+def component_names(m: int) -> list[str]:
+    return [f"C{j + 1}" for j in range(m)]
+
+
+def explained_ratio(mse: np.ndarray) -> np.ndarray:
+    """Each component's own gain as a share of the variance, from the errors with 0 ... m."""
+    return np.asarray(-np.diff(mse) / mse[..., :1])
+
+
+def model_of(holder: Any) -> Model:
+    """The model behind a fitted estimator."""
+    if isinstance(holder, Model):
+        return holder
+    if not hasattr(holder, "_model"):
+        raise InputError(
+            f"{word('model')} must be an FSDAM, PublishedFSDAM or NonlinearPCA, not {type(holder).__name__}."
+        )
+    model: Model = holder._model()
+    return model

@@ -1,0 +1,222 @@
+"""Each method's options: their defaults, their checks, and the engine settings that they mean."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from . import checks
+from .engine.freeform import TRAINING_ROWS, Freeform
+from .engine.monotone import Monotone
+from .engine.published import Published
+from .engine.stages import SEARCH_ROWS, Method
+from .messages import InputError, listing, word
+from .resources import check_device
+from .table import Columns
+
+MOST_UNITS = 4096
+MOST_STARTS = 1000
+MOST_ITERATIONS = 10**8
+
+
+@dataclass(kw_only=True)
+class Options:
+    """What all methods take."""
+
+    estimator: ClassVar[str]
+    takes_gaps: ClassVar[bool] = True
+    takes_share: ClassVar[bool] = False
+
+    n_components: Any = None
+    hidden_units: int
+    standardize: bool = True
+    device: str = "auto"
+    random_state: Any = None
+    verbose: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.share is not None:
+            self.n_components = float(self.share)
+        elif self.n_components is not None:
+            if not (checks.is_number(self.n_components) and self.n_components == int(self.n_components) >= 1):
+                shares = ", or a share of variance between 0 and 1" * self.takes_share
+                raise checks.refuse("n_components", f"a whole number, 1 or more{shares}", self.n_components)
+            self.n_components = int(self.n_components)
+        self.hidden_units = checks.whole("hidden_units", self.hidden_units, 1, MOST_UNITS)
+        self.standardize = checks.flag("standardize", self.standardize)
+        self.device = check_device(self.device)
+        if self.verbose is not None:
+            self.verbose = bool(self.verbose) if isinstance(self.verbose, int) else checks.flag("verbose", self.verbose)
+
+    @property
+    def share(self) -> float | None:
+        """The share of variance to explain, if that is how the components are counted."""
+        asked = self.n_components
+        return asked if self.takes_share and checks.is_number(asked) and 0 < asked < 1 else None
+
+    @property
+    def nested(self) -> bool:
+        """Whether a fit holds the fits with fewer components."""
+        return True
+
+    def method(self, columns: Columns) -> Method:
+        raise NotImplementedError
+
+    def working_bytes(self, n: int, p: int) -> float:
+        """Roughly, the memory that training one member takes beyond the data."""
+        raise NotImplementedError
+
+    def cpu_seconds(self, n: int, p: int) -> float:
+        """Roughly, the time that one stage of one member takes on a CPU."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class IteratedOptions(Options):
+    """What the two methods that run until they converge take."""
+
+    max_iter: int
+    tol: float
+    n_init: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.max_iter = checks.whole("max_iter", self.max_iter, 1, MOST_ITERATIONS)
+        self.tol = checks.nonnegative("tol", self.tol)
+        self.n_init = checks.whole("n_init", self.n_init, 1, MOST_STARTS)
+
+
+@dataclass(kw_only=True)
+class MonotoneOptions(IteratedOptions):
+    estimator = "FSDAM"
+    takes_share = True
+
+    direction: Any = "consistent"
+    hidden_units: int = 64
+    alpha: float | None = None
+    max_iter: int = 100
+    tol: float = 0.03
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alpha is not None:
+            self.alpha = checks.nonnegative("alpha", self.alpha)
+        if not hasattr(self.direction, "items"):
+            named = ("consistent", "contrast", "increasing")
+            if not (isinstance(self.direction, str) and self.direction in named):
+                allowed = f"one of {listing(named)}, or give +1, -1 or 0 for variables by name"
+                raise checks.refuse("direction", allowed, self.direction)
+            return
+        self.direction = {
+            key if isinstance(key, str) else checks.whole("direction", key, 0, 2**31): checks.whole(
+                "direction", sign, -1, 1
+            )
+            for key, sign in self.direction.items()
+        }
+
+    def method(self, columns: Columns) -> Method:
+        signs = [1.0 if self.direction == "increasing" else math.nan] * len(columns.names)
+        if isinstance(self.direction, dict):
+            for index, sign in zip(columns.locate(self.direction, "direction"), self.direction.values(), strict=True):
+                signs[index] = sign
+        return Monotone(
+            tuple(signs[index] for index in columns.kept),
+            self.direction == "contrast",
+            self.hidden_units,
+            self.alpha,
+            self.max_iter,
+            self.tol,
+            self.n_init,
+        )
+
+    def working_bytes(self, n: int, p: int) -> float:
+        return 64.0 * self.n_init * (min(n, SEARCH_ROWS) + self.hidden_units) * (p + self.hidden_units)
+
+    def cpu_seconds(self, n: int, p: int) -> float:
+        return 3e-9 * (n + 12 * self.n_init * min(n, SEARCH_ROWS)) * (p + self.hidden_units)
+
+
+@dataclass(kw_only=True)
+class FreeformOptions(IteratedOptions):
+    estimator = "NonlinearPCA"
+
+    architecture: str = "simultaneous"
+    hidden_units: int = 16
+    alpha: float = 5.0
+    max_iter: int = 10_000
+    tol: float = 0.005
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.architecture = checks.choice(
+            "architecture", self.architecture, ("simultaneous", "sequential", "hierarchical")
+        )
+        self.alpha = checks.nonnegative("alpha", self.alpha)
+
+    @property
+    def nested(self) -> bool:
+        return self.architecture == "sequential"
+
+    def method(self, columns: Columns) -> Method:
+        return Freeform(self.architecture, self.hidden_units, self.alpha, self.max_iter, self.tol, self.n_init)
+
+    def working_bytes(self, n: int, p: int) -> float:
+        k = self.hidden_units
+        return 120.0 * self.n_init * ((min(n, TRAINING_ROWS) + p + k) * (p + k) + 20 * p * k)
+
+    def cpu_seconds(self, n: int, p: int) -> float:
+        return 5e-6 * self.n_init * min(n, TRAINING_ROWS) * (p + self.hidden_units)
+
+
+@dataclass(kw_only=True)
+class PublishedOptions(Options):
+    estimator = "PublishedFSDAM"
+    takes_gaps = False
+
+    architecture: str = "stepwise"
+    constraint: str = "grid"
+    hidden_units: int = 100
+    epochs: int = 10_000
+    tau1: float = 10.0
+    tau2: float = 1.0
+    tau3: float = 0.0
+    reduction: str = "mean"
+    early_stop: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.architecture = checks.choice("architecture", self.architecture, ("stepwise", "sequential"))
+        self.constraint = checks.choice(
+            "constraint", self.constraint, ("grid", "observed", "differences", "clamp", "none")
+        )
+        self.reduction = checks.choice("reduction", self.reduction, ("mean", "sum"))
+        self.epochs = checks.whole("epochs", self.epochs, 1, MOST_ITERATIONS)
+        self.early_stop = checks.flag("early_stop", self.early_stop)
+        for name in ("tau1", "tau2", "tau3"):
+            setattr(self, name, checks.nonnegative(name, getattr(self, name)))
+        if self.tau3 and self.constraint != "grid":
+            grid = 'constraint="grid"'
+            raise InputError(f"{word('tau3')} weighs a second grid of slopes, and needs {word(grid)}.")
+
+    def method(self, columns: Columns) -> Method:
+        return Published(
+            self.architecture == "sequential",
+            self.constraint,
+            self.hidden_units,
+            self.epochs,
+            self.tau1,
+            self.tau2,
+            self.tau3,
+            self.reduction == "sum",
+            self.early_stop,
+        )
+
+    def working_bytes(self, n: int, p: int) -> float:
+        return 56.0 * (n * (p + self.hidden_units) + p * self.hidden_units)
+
+    def cpu_seconds(self, n: int, p: int) -> float:
+        return 5e-9 * self.epochs * n * (p + self.hidden_units)
+
+
+KINDS: dict[str, type[Options]] = {
+    kind.estimator: kind for kind in (MonotoneOptions, FreeformOptions, PublishedOptions)
+}
