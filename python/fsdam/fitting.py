@@ -20,7 +20,7 @@ from .messages import InputError, UnfinishedWarning, warn, word
 from .model import Model, Report, Rows
 from .options import Options, PublishedOptions
 from .resources import pick_device, progress, require_memory
-from .table import Training
+from .table import Columns, Training
 
 IMPUTING_STAGES = 2
 DEEPEST_IMPUTING_STAGE = 8
@@ -55,11 +55,12 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
     return model
 
 
-def read_training(options: Options, data: Any, weights: Any, quiet: bool = False) -> Training:
-    found = table.read(data)
+def read_training(options: Options, data: Any, weights: Any, like: Columns | None = None) -> Training:
+    """The training data; `like` gives the columns of a fit that has read it before."""
+    found = table.read(data, like)
     if not options.takes_gaps:
         table.refuse_gaps(found)
-    return table.training(found, weights, quiet)
+    return table.training(found, weights, quiet=like is not None)
 
 
 def require_dimensions(asked: int, rank: int, n: int, p: int) -> None:

@@ -73,6 +73,23 @@ class Model:
     def explained_ratio(self) -> np.ndarray:
         return explained_ratio(self.report.mse)
 
+    def describe(self) -> list[str]:
+        """The method and the data, in a few lines."""
+        rows, constant = self.rows, len(self.columns.names) - len(self.columns.kept)
+        lines = [
+            f"{self.options.title()}: {self.n_components} component(s)",
+            f"{rows.total:,} rows, {len(self.columns.names):,} variables" + f" ({constant} constant)" * bool(constant),
+        ]
+        if rows.incomplete:
+            lines[1] += f"; {int(self.report.missing.sum()):,} missing cells in {rows.incomplete:,} rows"
+        if rows.used < rows.total:
+            lines.append(f"{rows.total - rows.used:,} rows with no weight or no data took no part in the fit")
+        if rows.weighted:
+            lines.append(f"Weighted, with an effective sample size of {rows.effective:,.1f}")
+        if not self.report.converged.all():
+            lines.append(f"Training was still improving at {word('max_iter')}")
+        return lines
+
     def read(self, data: Any) -> np.ndarray:
         """The model's variables from a user's table, (n, p)."""
         found = table.read(data, self.columns, self.options.estimator)

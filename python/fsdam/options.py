@@ -58,6 +58,9 @@ class Options:
         """Whether a fit holds the fits with fewer components."""
         return True
 
+    def title(self) -> str:
+        raise NotImplementedError
+
     def method(self, columns: Columns) -> Method:
         raise NotImplementedError
 
@@ -113,6 +116,10 @@ class MonotoneOptions(IteratedOptions):
             for key, sign in self.direction.items()
         }
 
+    def title(self) -> str:
+        direction = self.direction if isinstance(self.direction, str) else "given"
+        return f"FS-DAM, exact method, {direction} directions"
+
     def method(self, columns: Columns) -> Method:
         signs = [1.0 if self.direction == "increasing" else math.nan] * len(columns.names)
         if isinstance(self.direction, dict):
@@ -156,6 +163,9 @@ class FreeformOptions(IteratedOptions):
     def nested(self) -> bool:
         return self.architecture == "sequential"
 
+    def title(self) -> str:
+        return f"Nonlinear PCA, {self.architecture}"
+
     def method(self, columns: Columns) -> Method:
         return Freeform(self.architecture, self.hidden_units, self.alpha, self.max_iter, self.tol, self.n_init)
 
@@ -196,6 +206,9 @@ class PublishedOptions(Options):
         if self.tau3 and self.constraint != "grid":
             grid = 'constraint="grid"'
             raise InputError(f"{word('tau3')} weighs a second grid of slopes, and needs {word(grid)}.")
+
+    def title(self) -> str:
+        return f'FS-DAM, published method, {self.architecture}, constraint "{self.constraint}"'
 
     def method(self, columns: Columns) -> Method:
         return Published(

@@ -1,0 +1,1 @@
+"""Many fits at once: the bootstrap, cross-validation and random restarts."""

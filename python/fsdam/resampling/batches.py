@@ -1,0 +1,186 @@
+"""Replicates in memory-bounded batches, through joblib: on local cores or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.parallel import get_active_backend
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from .. import checks, fitting
+from ..engine.posterior import Scorer
+from ..engine.ranks import code_series, unit_ranks
+from ..engine.runtime import computing, row_blocks, tensor
+from ..engine.stages import Fit, Method, fit_stages
+from ..engine.starts import Starts
+from ..messages import InputError, UnfinishedWarning, warn, word
+from ..model import Model, model_of
+from ..options import Options
+from ..resources import pick_device, progress, require_memory
+from ..table import Training
+
+MOST_REPLICATES = 100_000
+BATCH_BYTES = {"cpu": 2**26, "cuda": 2**32}
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Refit:
+    """How to fit a model again. It travels to the workers with each batch."""
+
+    options: Options
+    method: Method
+    n_components: int
+    seed: int
+    values: np.ndarray  # (n, p): the rows with weight and data, and the columns that vary
+    weights: np.ndarray
+
+    def fit(self, values: np.ndarray, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
+        data = fitting.prepare_members(self.options, values, weights, self.seed, device)
+        return fit_stages(data, self.method, self.n_components, starts, lambda _: None)
+
+    def plain_starts(self, count: int) -> Starts:
+        return Starts(self.seed, (0,) * count)
+
+    def mse(self, fit: Fit) -> np.ndarray:
+        """In the reported units, from 0 components."""
+        return (fit.mse * fitting.error_unit(self.options, fit.data.scaling)).cpu().numpy()
+
+
+Job = Callable[[range, torch.device], Arrays]
+
+
+def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Arrays:
+    """The job's arrays for replicates 0 ... count - 1, stacked.
+
+    Batches depend on the data's size alone, so the results do not depend on the workers.
+    """
+    options, (n, p) = refit.options, refit.values.shape
+    device = pick_device(options.device, count * n, count * refit.n_components * options.cpu_seconds(n, p))
+    each = options.working_bytes(n, p) + 32 * n * (p + refit.n_components)
+    require_memory(each, "One replicate", f"Use fewer rows, starts or {word('hidden_units')}.")
+    n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[device.type])))
+    edges = np.linspace(0, count, n_batches + 1).round().astype(int)
+    if n_jobs is not None:
+        n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
+    local = 1 if device.type == "cuda" else max(1, min(cpu_count(), int(2**33 // each)))
+    tasks = (delayed(_Batch(job, range(*edges[i : i + 2]), device))() for i in range(n_batches))
+    stacked: Arrays = {}
+    with progress(count, unit, options.verbose) as report:
+        # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
+        parallel = Parallel(n_jobs or _workers(local), prefer="threads", batch_size=1, return_as="generator")
+        for start, stop, arrays in zip(edges, edges[1:], parallel(tasks), strict=False):
+            for name, array in arrays.items():
+                if name not in stacked:
+                    stacked[name] = np.empty((count, *array.shape[1:]), array.dtype)
+                stacked[name][start:stop] = array
+            report(int(stop))
+    if unfinished := int((~stacked.pop("converged")).sum()):
+        warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
+    return stacked
+
+
+def _workers(local: int) -> int:
+    """All of a cluster's workers, or so many local ones."""
+    return -1 if hasattr(get_active_backend()[0], "client") else local
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """A task that holds its own data. Arguments would be scattered to one Dask worker, and lost with it."""
+
+    job: Job
+    replicates: range
+    device: torch.device
+
+    def __call__(self) -> Arrays:
+        with computing():
+            return self.job(self.replicates, self.device)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send batches to the Dask scheduler at this address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client  # noqa: PLC0415 - an optional extra
+    except ImportError as error:
+        raise InputError("A Dask scheduler needs the Python package `distributed`. Install it.") from error
+    with Client(address, timeout=10), parallel_config(backend="dask"):
+        yield
+
+
+def converged(fit: Fit) -> np.ndarray:
+    return torch.stack([solution.converged for solution in fit.solutions]).all(0).cpu().numpy()
+
+
+def is_fitted(holder: Any) -> bool:
+    return isinstance(holder, Model) or hasattr(holder, "mse_")
+
+
+def options_of(holder: Any, weights: Any) -> Options:
+    """The options of an estimator, fitted or not. A weighted model needs its weights again."""
+    if isinstance(holder, Options):
+        return holder
+    if hasattr(holder, "_options") and not is_fitted(holder):
+        return holder._options()
+    model = model_of(holder)
+    if model.rows.weighted and weights is None:
+        raise InputError(f"The model was fitted with weights. Give the same {word('sample_weight')} here.")
+    options = copy(model.options)
+    options.random_state = model.seed
+    return options
+
+
+def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, Training, Refit]:
+    """The main fit, its training data, and how to repeat it. An unfitted estimator is fitted first."""
+    options = options_of(holder, weights)
+    if is_fitted(holder):
+        model = model_of(holder)
+    else:
+        options.random_state = seed if options.random_state is None else options.random_state
+        model = fitting.fit(options, data, weights)
+    training = fitting.read_training(options, data, weights, model.columns)
+    if not _fitted_to(model, training):
+        raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
+    method = options.method(model.columns)
+    return model, training, Refit(options, method, model.n_components, model.seed, training.values, training.weights)
+
+
+def _fitted_to(model: Model, training: Training) -> bool:
+    """Whether these rows give the model's own error."""
+    if len(training.values) != model.rows.used or not np.array_equal(training.columns.kept, model.columns.kept):
+        return False
+    fitted = model.columns.narrow(model.reconstruct(model.transform(training.values)))
+    scale = model.scorer.scaling.scale[0].numpy() if model.options.standardize else 1
+    squares = np.square((training.values - fitted) / scale)
+    mse = (training.weights @ np.nansum(squares, 1)) / (training.weights @ (~np.isnan(squares)).sum(1))
+    return bool(abs(mse - model.report.mse[-1]) <= 1e-7 * model.report.mse[0])
+
+
+def score(fit: Fit, values: np.ndarray) -> Tensor:
+    """Every member's codes for the same rows, (B, n, m)."""
+    scorer, device = Scorer(fit.data.scaling, fit.data.gaussian, fit.network), fit.codes.device
+    blocks = row_blocks(*values.shape, device)
+    return torch.cat([scorer.codes(tensor(values[rows], device)[None]) for rows in blocks], 1)
+
+
+def match(main: np.ndarray, codes: Tensor, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each main component with one of each member's, for the greatest total |Spearman|.
+
+    Returns which component that is and their Spearman correlation, both (B, m).
+    """
+    row_weights = tensor(weights / weights.sum(), codes.device)[None, None]
+    ours = unit_ranks(code_series(tensor(main, codes.device)[None]), row_weights)
+    correlations = (ours @ unit_ranks(code_series(codes), row_weights).mT).cpu().numpy()
+    order = np.array([linear_sum_assignment(np.abs(each), maximize=True)[1] for each in correlations])
+    return order, np.take_along_axis(correlations, order[..., None], 2)[..., 0].clip(-1, 1)

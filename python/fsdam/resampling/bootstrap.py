@@ -1,0 +1,185 @@
+"""The bootstrap: intervals, bands for the curves, and replicates' scores."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import ndtri
+
+from .. import checks
+from ..display import Tables
+from ..engine.curves import LEVELS, curves
+from ..engine.posterior import Scorer
+from ..engine.ranks import quantiles, spearman
+from ..messages import word
+from ..model import Model, explained_ratio
+from ..resources import require_memory
+from . import batches
+from .batches import Arrays, Refit
+from .draws import Design
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_SCORES = 5e7  # kept unasked
+
+
+@dataclass(frozen=True, repr=False)
+class Bootstrap(Tables):
+    """Replicates and their intervals. Components are matched to the main fit's, and share their signs.
+
+    Attributes
+    ----------
+    level : the intervals' nominal coverage.
+    mse : (replicates, m) errors with 1 ... m components, in each replicate's own order.
+    components : variance explained with intervals, and the share of replicates in which the component
+        `swapped` its place.
+    correlations : each variable's Spearman correlation with each component, its interval, and its
+        `support`: the share of replicates in which the variable follows that component most.
+    bands : (2, m, levels, p) lower and upper pointwise limits of the curves, at quantiles of the scores.
+    scores : (replicates, n, m) each replicate's scores for all the original rows, or None.
+    counts : (replicates, n) how often each row was drawn, or None.
+    fit_mse : the errors of the main fit, by which it is recognised.
+    """
+
+    level: float
+    mse: np.ndarray
+    components: pd.DataFrame
+    correlations: pd.DataFrame
+    bands: np.ndarray
+    scores: np.ndarray | None
+    counts: np.ndarray | None
+    fit_mse: np.ndarray
+
+    def heading(self) -> list[str]:
+        return [f"Bootstrap of {len(self.mse):,} replicates, with {100 * self.level:g}% intervals"]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        strongest = self.correlations.dropna().assign(size=lambda table: table.estimate.abs())
+        own = strongest.loc[strongest.groupby("variable", sort=False)["size"].idxmax()].drop(columns="size")
+        return {
+            "Variance explained": self.components,
+            "Each variable with its own component": own.set_index("variable"),
+        }
+
+    def plot(self, **style: Any) -> "Axes":
+        """Variance explained, with intervals."""
+        from ..plots import intervals  # noqa: PLC0415
+
+        return intervals(self, **style)
+
+
+def bootstrap(
+    model: Any,
+    X: Any,
+    n_boot: int = 200,
+    *,
+    strata: Any = None,
+    clusters: Any = None,
+    level: float = 0.95,
+    keep_scores: bool | None = None,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Bootstrap:
+    """Refit `model` to resampled rows of the data X that it was fitted to.
+
+    Rows, or whole `clusters` of them, are drawn within `strata` and keep their weights. By default the
+    replicates' scores are kept if they are at most 50 million numbers.
+    """
+    count, level = checks.whole("n_boot", n_boot, 2, batches.MOST_REPLICATES), checks.fraction("level", level)
+    seed = checks.seed(random_state)
+    main, training, refit = batches.reference(model, X, sample_weight, seed)
+    design = Design.of(training, strata, clusters, seed)
+    (n, p), m = training.table.values.shape, main.n_components
+    keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)
+    needed = 8 * count * (2 * m * len(LEVELS) * p + keep * n * (m + 1))
+    require_memory(needed, f"Keeping {count:,} replicates", f"Lower {word('n_boot')}.")
+    everything = main.columns.narrow(training.table.values)
+    job = _Replicates(refit, design, everything, training.rows, main.transform(training.values), keep)
+    found = batches.run(job, refit, count, n_jobs, "replicate")
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    return Bootstrap(
+        level,
+        found["mse"][:, 1:],
+        _components(main, found, tails),
+        _correlations(main, found["correlations"], tails),
+        main.columns.widen(np.quantile(found["curves"], tails, axis=0)),
+        found.get("scores"),
+        found.get("counts"),
+        main.report.mse,
+    )
+
+
+@dataclass(frozen=True)
+class _Replicates:
+    refit: Refit
+    design: Design
+    everything: np.ndarray  # also the rows that took no part in the fit
+    used: np.ndarray | slice
+    main_codes: np.ndarray
+    keep: bool
+
+    def __call__(self, replicates: range, device: torch.device) -> Arrays:
+        refit, (rows, counted) = self.refit, self.design.batch(replicates)
+        fit = refit.fit(refit.values[rows], refit.weights[rows] * counted, refit.plain_starts(len(rows)), device)
+        codes = batches.score(fit, self.everything)
+        order, agreement = batches.match(self.main_codes, codes[:, self.used], refit.weights)
+        member, signs = np.arange(len(rows))[:, None], np.where(agreement < 0, -1.0, 1.0)[..., None]
+
+        def matched(by_component: torch.Tensor) -> np.ndarray:
+            return by_component.cpu().numpy()[member, order]
+
+        scorer = Scorer(fit.data.scaling, fit.data.gaussian, fit.network)
+        paths = matched(curves(scorer, quantiles(fit.data.sample, fit.codes))[1])
+        found = {
+            "converged": batches.converged(fit),
+            "mse": refit.mse(fit),
+            "order": order,
+            "correlations": matched(spearman(fit.data.sample, fit.codes).mT) * signs,
+            "curves": np.where(signs[..., None] > 0, paths, paths[:, :, ::-1]),
+        }
+        if self.keep:
+            found["scores"] = (matched(codes.mT) * signs).swapaxes(1, 2)
+            found["counts"] = np.zeros((len(rows), len(self.everything)), np.int32)
+            np.add.at(found["counts"], (member, np.arange(len(self.everything))[self.used][rows]), counted)
+        return found
+
+
+def _interval(estimate: np.ndarray, replicates: np.ndarray, tails: list[float]) -> np.ndarray:
+    """Limits (2, ...) that hold the percentile interval and the bias-corrected normal one.
+
+    A fit flatters its own rows, which the correction undoes. Where components nearly tie, the
+    replicates fall into groups, which only the percentiles follow.
+    """
+    centre = 2 * estimate - replicates.mean(0)
+    normal = centre + np.multiply.outer(ndtri(tails), replicates.std(0, ddof=1))
+    percentile = np.quantile(replicates, tails, axis=0)
+    return np.stack([np.minimum(normal[0], percentile[0]), np.maximum(normal[1], percentile[1])])
+
+
+def _components(main: Model, found: Arrays, tails: list[float]) -> pd.DataFrame:
+    gains, table = explained_ratio(found["mse"]), {}
+    for name, estimate, replicates in (
+        ("explained", main.explained_ratio, np.take_along_axis(gains, found["order"], 1)),
+        ("cumulative", main.explained_ratio.cumsum(), gains.cumsum(1)),
+    ):
+        lower, upper = np.minimum(_interval(estimate, replicates, tails), 1)
+        floor = np.minimum(0, np.minimum(estimate, replicates.min(0)))  # only an unfinished recipe goes below 0
+        table |= {name: estimate, f"{name}_lower": np.maximum(lower, floor), f"{name}_upper": upper}
+    table["swapped"] = (found["order"] != np.arange(main.n_components)).mean(0)
+    return pd.DataFrame(table, pd.Index(main.component_names, name="component"))
+
+
+def _correlations(main: Model, replicates: np.ndarray, tails: list[float]) -> pd.DataFrame:
+    def fisher(correlations: np.ndarray) -> np.ndarray:
+        return np.arctanh(correlations.clip(-1 + 1e-9, 1 - 1e-9))
+
+    estimate = main.columns.narrow(main.report.correlations)
+    lower, upper = np.tanh(_interval(fisher(estimate), fisher(replicates), tails))
+    support = (np.abs(replicates).argmax(1)[:, None] == np.arange(main.n_components)[:, None]).mean(0)
+    columns = {"estimate": estimate, "lower": lower, "upper": upper, "support": support}
+    index = pd.MultiIndex.from_product([main.columns.names, main.component_names], names=["variable", "component"])
+    return pd.DataFrame({k: main.columns.widen(v, np.nan).T.ravel() for k, v in columns.items()}, index).reset_index()

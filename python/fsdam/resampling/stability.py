@@ -1,0 +1,84 @@
+"""How far the components depend on where the search starts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from .. import checks
+from ..display import Tables
+from ..engine.starts import Starts
+from . import batches
+from .batches import Arrays, Refit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False)
+class Stability(Tables):
+    """Fits from random starts, against the main fit.
+
+    Attributes
+    ----------
+    agreement : (starts, m) |Spearman| of each main component with its match.
+    mse : (starts, m) errors with 1 ... m components.
+    components : the median and least agreement, and the share of starts in which the match had `swapped` place.
+    """
+
+    agreement: np.ndarray
+    mse: np.ndarray
+    components: pd.DataFrame
+
+    def heading(self) -> list[str]:
+        return [f"Agreement (|Spearman|) of each component with {len(self.mse):,} fits from random starts"]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"Components": self.components}
+
+    def plot(self, **style: Any) -> "Axes":
+        """Each start's agreement, by component."""
+        from ..plots import agreement  # noqa: PLC0415
+
+        return agreement(self, **style)
+
+
+def stability(
+    model: Any,
+    X: Any,
+    n_starts: int = 20,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Stability:
+    """Refit `model` from random starts, to the data X that it was fitted to."""
+    count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
+    main, training, refit = batches.reference(model, X, sample_weight, seed)
+    found = batches.run(_Restarts(refit, seed, main.transform(training.values)), refit, count, n_jobs, "start")
+    agreement, mse = found["agreement"], found["mse"][:, 1:]
+    table = {
+        "median": np.median(agreement, 0),
+        "least": agreement.min(0),
+        "swapped": (found["order"] != np.arange(main.n_components)).mean(0),
+        "mse": main.report.mse[1:],
+        "mse_least": mse.min(0),
+        "mse_most": mse.max(0),
+    }
+    return Stability(agreement, mse, pd.DataFrame(table, pd.Index(main.component_names, name="component")))
+
+
+@dataclass(frozen=True)
+class _Restarts:
+    refit: Refit
+    seed: int
+    main_codes: np.ndarray
+
+    def __call__(self, starts: range, device: torch.device) -> Arrays:
+        refit = self.refit
+        values, weights = (np.broadcast_to(part, (len(starts), *part.shape)) for part in (refit.values, refit.weights))
+        fit = refit.fit(values, weights, Starts(self.seed, tuple(start + 1 for start in starts)), device)
+        order, agreement = batches.match(self.main_codes, fit.codes, refit.weights)
+        return {"converged": batches.converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

@@ -1,0 +1,201 @@
+"""Cross-validation on masked cells (Scholz 2012): how many components, and does nonlinearity pay?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from .. import checks, fitting, table
+from ..display import Tables
+from ..engine.gaussian import spectrum
+from ..engine.holdout import held_out_squares, linear_autoencoder
+from ..engine.runtime import CPU, computing, tensor
+from ..engine.sample import Sample
+from ..engine.stages import Method
+from ..messages import InputError, listing, word
+from ..model import model_of
+from ..options import FreeformOptions, MonotoneOptions, Options
+from . import batches
+from .batches import Arrays, Refit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_UNASKED = 10  # components
+MOST_ROWS = 10_000
+UNPREDICTED = 0.75  # of its variance is error, even with the best number of components
+
+
+@dataclass(frozen=True, repr=False)
+class Validation(Tables):
+    """Errors on held-out cells.
+
+    Attributes
+    ----------
+    n_components : the fewest whose error is within one standard error of the least.
+    alpha : the ridge of that choice.
+    unpredicted : markers that the others do not predict and that those components do not hold.
+        Masking cannot see their latents, and each needs a component of its own.
+    n_advised : `n_components` plus one for each of those.
+    errors : `error` and `se` by `alpha` and `n_components`, beside linear PCA's on the same masks.
+    variables : each variable's error as a share of its variance, by number of components.
+    """
+
+    n_components: int
+    alpha: float | None
+    unpredicted: list[str]
+    n_advised: int
+    errors: pd.DataFrame
+    variables: pd.DataFrame
+
+    def heading(self) -> list[str]:
+        tried = self.errors.alpha.nunique(dropna=False) > 1
+        lines = [f"Cross-validation on masked cells chooses {self.n_components} component(s)"]
+        lines[0] += f", with alpha = {self.alpha:g}." if tried and self.alpha is not None else "."
+        if self.unpredicted:
+            lines.append(f"The other markers do not predict {listing(self.unpredicted)}.")
+            lines.append(f"Each of those needs a component of its own, which makes {self.n_advised}.")
+        return lines
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        errors = self.errors.set_index("n_components")
+        return {
+            "Error on held-out cells": errors
+            if errors.alpha.nunique(dropna=False) > 1
+            else errors.drop(columns="alpha"),
+            "Each variable's error as a share of its variance, by number of components": self.variables,
+        }
+
+    def plot(self, **style: Any) -> "Axes":
+        """The error and its standard error, beside PCA's."""
+        from ..plots import validation  # noqa: PLC0415
+
+        return validation(self, **style)
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    *,
+    alphas: Sequence[float] | None = None,
+    n_folds: int = 5,
+    n_repeats: int = 4,
+    sample_weight: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Validation:
+    """Hide cells of X, refit `model`, and predict them with 1 ... `model.n_components` components.
+
+    A model that names no number of components tries up to 10. Each of `n_repeats` masks deals every
+    row's cells into `n_folds` folds. Of a longer table, 10,000 random rows are used.
+    """
+    options, seed = batches.options_of(model, sample_weight), checks.seed(random_state)
+    if not isinstance(options, MonotoneOptions | FreeformOptions):
+        raise InputError(f"Cross-validation hides cells, which the published recipe cannot take. Use {word('FSDAM')}.")
+    folds, repeats = checks.whole("n_folds", n_folds, 2, 100), checks.whole("n_repeats", n_repeats, 1, 1000)
+    tried = [options.alpha] if alphas is None else [checks.nonnegative("alphas", a) for a in np.ravel(alphas).tolist()]
+    if not tried:
+        raise checks.refuse("alphas", "one or more numbers", alphas)
+    like = model_of(model).columns if batches.is_fitted(model) else None
+    training = fitting.read_training(options, X, sample_weight, like)
+    methods = [replace(options, alpha=alpha).method(training.columns) for alpha in tried]  # type: ignore[arg-type]
+    refit = _refit(options, methods[0], training, seed)
+    found = batches.run(_Folds(refit, methods, folds, seed), refit, folds * repeats, n_jobs, "fold")
+    return _choose(found, tried, folds, training.columns)
+
+
+def _refit(options: Options, method: Method, training: table.Training, seed: int) -> Refit:
+    """The data in the units of the reported errors, and the most components to try."""
+    n, p = training.values.shape
+    if p < 2:
+        raise InputError("Cross-validation predicts each variable from the others, and needs two that vary.")
+    rows = np.sort(np.random.default_rng(seed).choice(n, min(n, MOST_ROWS), replace=False))
+    values, weights = training.values[rows], training.weights[rows]
+    counted = options.n_components is not None and options.share is None
+    with computing():
+        data = fitting.prepare_members(options, values[None], weights[None], seed, CPU)
+        errors, rank = spectrum(data.sample, options.n_components if counted else MOST_UNASKED)
+        if options.standardize:
+            values = data.scaling.apply(tensor(values))[0].numpy()
+    if counted:
+        fitting.require_dimensions(options.n_components, rank, n, p)
+    own_seed = seed if options.random_state is None else checks.seed(options.random_state)
+    return Refit(options, method, len(errors), own_seed, values, weights)
+
+
+@dataclass(frozen=True)
+class _Folds:
+    refit: Refit
+    methods: list[Method]
+    n_folds: int
+    seed: int
+
+    def hidden(self, number: int) -> np.ndarray:
+        """The cells of one fold. A row's cells are dealt out evenly, so no fold takes them all."""
+        repeat, fold = divmod(number, self.n_folds)
+        rng, (n, p) = np.random.default_rng([self.seed, repeat]), self.refit.values.shape
+        dealt = rng.permuted(np.broadcast_to(np.arange(p), (n, p)), axis=1) + rng.permutation(n)[:, None]
+        return (dealt % self.n_folds == fold) & ~np.isnan(self.refit.values)
+
+    def __call__(self, numbers: range, device: torch.device) -> Arrays:
+        refit, m = self.refit, self.refit.n_components
+        hidden = np.stack([self.hidden(number) for number in numbers])
+        values = np.where(hidden, np.nan, refit.values)
+        weights = np.broadcast_to(refit.weights, hidden.shape[:2])
+        # A model that does not hold the smaller ones is fitted anew for each number.
+        groups = [range(1, m + 1)] if refit.options.nested else [range(j, j + 1) for j in range(1, m + 1)]
+        squares, held, done = [], [], []
+        for method in self.methods:
+            for counts in groups:
+                each = replace(refit, method=method, n_components=counts[-1])
+                fit = each.fit(values, weights, refit.plain_starts(len(numbers)), device)
+                scaling, sample = fit.data.scaling, fit.data.sample
+                truth = scaling.apply(tensor(np.nan_to_num(refit.values), device)[None])
+                cells = Sample(truth, torch.from_numpy(hidden).to(device), sample.weights)
+                squares.append(held_out_squares(fit, fit.network, cells, counts))
+                held.append(1 - fit.errors[:, counts.start :] / fit.errors[:, :1].clamp_min(1e-12))
+                done.append(batches.converged(fit))
+        pca = held_out_squares(fit, linear_autoencoder(sample.rows(slice(None)), m), cells, range(1, m + 1))
+        unit = scaling.scale.square()
+        arrays = {
+            "squares": (torch.cat(squares, 1) * unit).unflatten(1, (-1, m)),
+            "held": torch.cat(held, 1).unflatten(1, (-1, m)),
+            "pca": pca * unit,
+            "null": cells.mean(cells.mask(truth).square()) * unit,
+            "coverage": cells.coverage,
+        }
+        return {"converged": np.all(done, 0), **{name: array.cpu().numpy() for name, array in arrays.items()}}
+
+
+def _choose(found: Arrays, alphas: Sequence[float | None], n_folds: int, columns: table.Columns) -> Validation:
+    cells = found["coverage"].sum((1, 2))
+
+    def mean_and_se(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Repeats reuse the same cells, so only the folds of one repeat count as separate samples.
+        totals = np.moveaxis(squares.sum(-1), 0, -1)
+        by_fold = totals[..., cells > 0] / cells[cells > 0]
+        return totals.sum(-1) / cells.sum(), by_fold.std(-1, ddof=1) / np.sqrt(n_folds)
+
+    (error, se), (pca, pca_se) = mean_and_se(found["squares"]), mean_and_se(found["pca"])
+    least = np.unravel_index(error.argmin(), error.shape)
+    chosen = int(np.flatnonzero(error.min(0) <= error[least] + se[least])[0])
+    ridge, counts = int(error[:, chosen].argmin()), np.arange(1, error.shape[1] + 1)
+    shares = found["squares"][:, ridge].sum(0) / np.maximum(found["null"].sum(0), 1e-300)
+    lone = (shares.min(0) > UNPREDICTED) & (found["held"][:, ridge, chosen].mean(0) < 0.5)
+    errors = pd.DataFrame(
+        {
+            "alpha": np.repeat(np.array(alphas, float), len(counts)),
+            "n_components": np.tile(counts, len(alphas)),
+            "error": error.ravel(),
+            "se": se.ravel(),
+            "pca_error": np.tile(pca, len(alphas)),
+            "pca_se": np.tile(pca_se, len(alphas)),
+        }
+    )
+    variables = pd.DataFrame(columns.widen(shares, np.nan).T, pd.Index(columns.names, name="variable"), counts)
+    unpredicted = [columns.names[j] for j in columns.kept[lone]]
+    advised = min(chosen + 1 + len(unpredicted), len(columns.kept))
+    return Validation(chosen + 1, alphas[ridge], unpredicted, advised, errors, variables)
