@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from torch import Tensor
 
 from . import table
-from .engine.ranks import ranks
+from .engine.ranks import Ordering
 from .engine.runtime import computing, tensor
 from .engine.sample import TINY
 from .resources import require_memory
@@ -54,7 +54,7 @@ def _all_pairs(series: Tensor, row_weights: Tensor) -> Tensor:
     n_bins, seen = int(np.clip(round(n ** (1 / 3)), 3, 10)), ~series.isnan()
     weights = seen * row_weights
     weights /= weights.sum(1, keepdim=True).clamp_min(TINY)
-    levels = ranks(series.nan_to_num(), weights)
+    levels = Ordering.of(series.nan_to_num()).ranks(weights)
     bins = ((levels + 0.5) * n_bins).long().clamp(0, n_bins - 1)
     terms = torch.cat([weights, weights * levels, weights * levels.square(), weights.square()]).T
     parts = []

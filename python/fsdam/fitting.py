@@ -8,9 +8,9 @@ from torch import Tensor
 
 from . import checks, table
 from .engine.gaussian import spectrum
-from .engine.posterior import Scorer, fit_residuals
+from .engine.posterior import fit_residuals
 from .engine.published import falling_share
-from .engine.ranks import quantiles, spearman
+from .engine.ranks import Ordering, order_codes, quantiles, spearman
 from .engine.runtime import CPU, computing, home, row_blocks, tensor
 from .engine.sample import Sample, Scaling
 from .engine.stages import Fit, Prepared, fit_stages, prepare
@@ -98,7 +98,7 @@ def error_unit(options: Options, scaling: Scaling) -> Tensor:
 
 
 def _model(options: Options, seed: int, training: Training, fitted: Fit, pca: Tensor) -> Model:
-    sample, network = fitted.data.sample, fitted.network
+    sample, network, ordering = fitted.data.sample, fitted.network, order_codes(fitted.codes)
     # Gaps are predicted through the stages that beat PCA by most.
     advantage = (pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE]
     stages = sorted((advantage.argsort(descending=True, stable=True)[:IMPUTING_STAGES] + 1).tolist())
@@ -115,14 +115,14 @@ def _model(options: Options, seed: int, training: Training, fitted: Fit, pca: Te
         seed,
         training.columns,
         rows,
-        combine(to_host, Scorer(fitted.data.scaling, fitted.data.gaussian, network)),
+        combine(to_host, fitted.scorer),
         {m: combine(to_host, fit_residuals(few, network, m)) for m in stages},
-        combine(to_host, quantiles(sample, fitted.codes)),
-        _report(options, training, fitted, pca),
+        combine(to_host, quantiles(sample, ordering)),
+        _report(options, training, fitted, pca, ordering),
     )
 
 
-def _report(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Report:
+def _report(options: Options, training: Training, fitted: Fit, pca: Tensor, ordering: Ordering) -> Report:
     sample, solutions, m = fitted.data.sample, fitted.solutions, len(fitted.solutions)
     unit, mse = error_unit(options, fitted.data.scaling)[0], fitted.mse[0]
 
@@ -138,7 +138,7 @@ def _report(options: Options, training: Training, fitted: Fit, pca: Tensor) -> R
         mse=numbers(mse * unit),
         pca_mse=numbers(torch.cat([mse[:1], pca]) * unit),
         explained=by_variable(1 - fitted.errors[0] / fitted.errors[0, :1]),
-        correlations=by_variable(spearman(sample, fitted.codes)[0].mT.clamp(-1, 1)),
+        correlations=by_variable(spearman(sample, ordering)[0].mT.clamp(-1, 1)),
         directions=by_variable(
             torch.cat(fitted.directions, 1)[0] if fitted.directions else torch.zeros_like(fitted.errors[0, 1:]), 0
         ),

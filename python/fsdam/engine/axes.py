@@ -5,13 +5,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from .gaussian import leading_axes
-from .ranks import unit_ranks
+from .ranks import Ordering
 from .sample import Sample
 
 TREE_VARIABLES = 256
 TREE_ROWS = 2048
 RIVAL = 0.45  # axes with this share of the largest variance are rotated together
-WORTH_MIXING = 1.1  # a simple axis yields only to one that explains this much more
+WORTH_CLIMBING = 1.1  # a simple axis yields only to one that explains this much more
 CLIMB = 12
 
 
@@ -22,7 +22,7 @@ def orientation(sample: Sample, seed: int) -> Tensor:
     forms the tree, and each of the others follows its closest member.
     """
     sample = sample.thinned(TREE_ROWS, seed)
-    scores = unit_ranks(sample.y.mT, sample.weights.mT)
+    scores = Ordering.of(sample.y.mT).unit_ranks(sample.weights.mT)
     stride = -(-scores.shape[1] // TREE_VARIABLES)
     links = scores @ scores[:, ::stride].mT
     among = links[:, ::stride]
@@ -54,7 +54,8 @@ def consistent_axis(rows: Tensor, signs: Tensor, enforced: Tensor) -> Tensor:
     so it gains nothing from an axis that it runs against.
     """
     loadings = leading_axes(rows, 16)
-    rest = (rows.square().sum(1)[..., None] - loadings.square().sum(2, keepdim=True)).clamp_min(0)
+    variances = rows.square().sum(1)[..., None]
+    rest = (variances - loadings.square().sum(2, keepdim=True)).clamp_min(0)
 
     def agreeing(axes: Tensor, signs: Tensor) -> Tensor:
         return axes.masked_fill(axes * signs < 0, 0)
@@ -71,13 +72,21 @@ def consistent_axis(rows: Tensor, signs: Tensor, enforced: Tensor) -> Tensor:
         return gain, (covariance(useful) / (gain + floor) - image) / variance
 
     limits, floor = signs * enforced, 1e-6 * loadings[..., :1].square().sum(1, keepdim=True) + 1e-100
-    simple = _simple_axes(loadings)
-    candidates = normalize(agreeing(torch.cat([simple, -simple], 2), signs), dim=1, eps=1e-100)
-    gain, best = assess(candidates)[0].max(2, keepdim=True)
+    simple = normalize(_simple_axes(loadings), dim=1, eps=1e-100)
+    halves = agreeing(torch.cat([simple, -simple], 2), signs)
+    real = halves.square().sum(1, keepdim=True) > 0.25  # a lesser half is only noise
+    candidates = normalize(halves, dim=1, eps=1e-100)
+    gain, best = (assess(candidates)[0] * real).max(2, keepdim=True)
     start = axis = candidates.take_along_dim(best, 2)
+    # A projected ascent mends a poor axis: half of a contrast, or little more than one variable.
+    # A whole cluster stays as it is, since climbing would blend latents that correlate by chance.
+    halved = assess(simple)[0].amax(2, keepdim=True) > WORTH_CLIMBING * gain
+    poor = halved | (gain < 2 * variances.amax(1, keepdim=True))
+    if not poor.any():
+        return start
     for _ in range(CLIMB):
         axis = normalize(agreeing(axis.add(assess(axis)[1], alpha=0.7), signs), dim=1)
-    return axis.where(assess(axis)[0] > WORTH_MIXING * gain, start)
+    return axis.where(poor & (assess(axis)[0] > WORTH_CLIMBING * gain), start)
 
 
 def _simple_axes(loadings: Tensor) -> Tensor:

@@ -150,15 +150,14 @@ class Problem(NamedTuple):
 def refit(
     sample: Sample, codes: Tensor, basis: Basis, start: Network, strength: Tensor, signs: Tensor
 ) -> tuple[Network, Tensor]:
-    """Solve for the output weights on all rows, block by block; `start` fills the gaps."""
+    """The decoder and the directions, solved on many rows block by block; `start` fills the gaps."""
     m = codes.shape[2]
 
     def moments(rows: slice, block: Sample) -> Tensor:
-        design, y = basis.design(codes[:, rows]), block.y
+        design, y, root = basis.design(codes[:, rows]), block.y, block.weights.sqrt()
         if block.seen is not None:
             y = y.where(block.seen, start.output(codes[:, rows], design[..., m:-1]))
-        weighted = (design * block.weights).mT
-        return torch.cat([weighted @ design, weighted @ y], 2)
+        return torch.cat([design.mul_(root).mT @ design, design.mT @ (y * root)], 2)
 
     both = sample.total(moments)
     gram, cross = both.tensor_split([both.shape[1]], 2)

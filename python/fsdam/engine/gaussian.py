@@ -13,7 +13,7 @@ EXACT_UP_TO = 32  # variables; a wider covariance is held as leading axes plus a
 FILL_STEPS = 8
 
 
-def leading_axes(rows: Tensor, most: int) -> Tensor:
+def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     """Principal axes of rows.mT @ rows, largest first, each as long as its standard deviation.
 
     Narrow data gets all p exactly, (B, p, p). Wide data gets `most` by subspace iteration, whose
@@ -24,7 +24,7 @@ def leading_axes(rows: Tensor, most: int) -> Tensor:
         variances, axes = torch.linalg.eigh(rows.mT @ rows)
         return (axes * variances.clamp_min(0).sqrt()[:, None]).flip(2)
     basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)
-    for _ in range(3):
+    for _ in range(passes):
         basis = torch.linalg.qr(rows @ (rows.mT @ basis)).Q
     loadings = rows.mT @ basis
     return loadings @ torch.linalg.eigh(loadings.mT @ loadings).eigenvectors.flip(2)
@@ -93,7 +93,7 @@ def _moments(sample: Sample, y: Tensor, unknown: Tensor) -> Gaussian:
     variances = rows.square().sum(1, keepdim=True)
     # Shrinking the correlations, the more the fewer the rows, steadies the regressions in `fill`.
     shrinkage = (0.15 * min(y.shape[2], EXACT_UP_TO) / sample.size).clamp(1e-4, 0.5)
-    loadings = leading_axes(rows, EXACT_UP_TO // 2) * (1 - shrinkage).sqrt()
+    loadings = leading_axes(rows, EXACT_UP_TO // 2, passes=1) * (1 - shrinkage).sqrt()
     noise = variances - loadings.square().sum(2)[:, None] + (1 - sample.coverage) * unknown
     return Gaussian(mean, loadings, noise.clamp_min(1e-8))
 

@@ -10,17 +10,19 @@ from torch.nn.functional import pad
 from .axes import orientation, sign_of
 from .decoder import Basis, refit
 from .encoder import decorrelate
-from .networks import Network, Stage
+from .networks import Autoencoder, Network, Stage
 from .sample import TINY, Sample
 from .search import Found, Progress, Search
 from .stages import Prepared, Tick, Trained, by_convention
 from .starts import Starts
 from .trees import choose
 
+FINISHING_ROWS = 100_000  # k output weights fitted to these add under a thousandth to the error
+
 
 @dataclass(frozen=True)
 class Monotone(Search):
-    """Search each stage on the search rows, then finish it on all rows."""
+    """Search each stage on the search rows, then finish it on many more."""
 
     sequential = False
 
@@ -30,16 +32,18 @@ class Monotone(Search):
         guide = self._guide(search, signs.mT, starts.seed)
         progress = Progress(search.y[..., :0], search.mask(search.y), search.y[:, 0, :0], guide)
         earlier, last, mse = sample.weights[..., :0], None, sample.pooled(data.variances)
+        finishing, done = sample.thinned(FINISHING_ROWS, starts.seed), list[Stage]()
         for _ in range(m):
             found = self.find(search, progress, starts, tick)
             stage, codes, errors, directions = found.best
             trained = Trained(stage, codes, errors, found.solution, directions)
             if sample.y.shape[1] > search.y.shape[1]:
-                trained = _on_all_rows(data, earlier, found, signs)
+                trained = _finish(data, finishing, done, earlier, found, signs)
             if last is not None and (worse := sample.pooled(trained.errors) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last = trained if self.enforces else by_convention(sample, trained)
             yield last
+            done.append(last.stage)
             earlier, before, mse = last.codes, mse, sample.pooled(last.errors)
             codes = last.stage.extend(search.y, progress.codes)
             gains = torch.cat([progress.gains, before - mse], 1)
@@ -53,13 +57,17 @@ class Monotone(Search):
         return (learnt * sign_of((learnt * given).nansum(1, keepdim=True))).where(given.isnan(), given)
 
 
-def _on_all_rows(data: Prepared, earlier: Tensor, found: Found, signs: Tensor) -> Trained:
-    """Decorrelate the code, and solve for the decoder's output weights, on all rows."""
+def _finish(
+    data: Prepared, finishing: Sample, done: list[Stage], earlier: Tensor, found: Found, signs: Tensor
+) -> Trained:
+    """Decorrelate the code on all rows, solve the decoder again on the finishing rows, and score all."""
     sample, (searched, _, start) = data.sample, found.best.stage
     raw = sample.collect(lambda _, block: searched(block.y))
     encoder, mixing, codes = decorrelate(searched, raw, earlier, sample.weights)
-    basis, strength = Basis(start.w_in, start.b_in, found.n_free), found.strength * data.search.size / sample.size
-    decoder, directions = refit(sample, codes, basis, start, strength, signs)
+    chain = Autoencoder((*done, Stage(encoder, mixing, start)), sequential=False)
+    basis, strength = Basis(start.w_in, start.b_in, found.n_free), found.strength * data.search.size / finishing.size
+    their_codes = finishing.collect(lambda _, block: chain.encode(block.y))
+    decoder, directions = refit(finishing, their_codes, basis, start, strength, signs)
     errors = sample.errors(lambda rows: decoder(codes[:, rows]))
     return Trained(Stage(encoder, mixing, decoder), codes, errors, found.solution, directions)
 

@@ -12,8 +12,12 @@ from .trees import combine
 
 def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """tanh(x @ weights + bias), (B, n, k)."""
+    return _logistic_units(x, weights, bias).mul_(2).sub_(1)
+
+
+def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     # tanh(a) = 2 sigmoid(2a) - 1, and PyTorch's sigmoid is several times faster on some CPUs.
-    return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_().mul_(2).sub_(1)
+    return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_()
 
 
 class Network(NamedTuple):
@@ -26,7 +30,8 @@ class Network(NamedTuple):
     linear: Tensor  # (B, d, o), or (B, 0, o) for a network with no linear path
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.output(x, self.hidden(x))
+        folded = self._replace(w_out=2 * self.w_out, b_out=self.b_out - self.w_out.sum(1, keepdim=True))
+        return folded.output(x, _logistic_units(x, self.w_in, self.b_in))
 
     def hidden(self, x: Tensor) -> Tensor:
         return tanh_units(x, self.w_in, self.b_in)

@@ -1,5 +1,6 @@
 """Weighted ranks, and the correlations and quantiles that come from them."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .sample import TINY, Sample
+from .trees import combine
 
 
 class Ordering(NamedTuple):
@@ -14,7 +16,7 @@ class Ordering(NamedTuple):
 
     order: Tensor
     values: Tensor
-    runs: tuple[Tensor, Tensor] | None  # where each value's run of ties starts and ends
+    runs: Tensor | None  # which run of equal values each sorted value is in; None without ties
 
     @classmethod
     def of(cls, series: Tensor) -> "Ordering":
@@ -22,49 +24,40 @@ class Ordering(NamedTuple):
         # NumPy's vectorised sort is several times faster than PyTorch's on a CPU.
         order = series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
         values = series.gather(-1, order)
-        tied = values[..., 1:] == values[..., :-1]
-        if not tied.any():
-            return cls(order, values, None)
-        place = torch.arange(series.shape[-1], device=series.device).expand_as(order)
-        first = place.masked_fill(torch.nn.functional.pad(tied, (1, 0)), 0).cummax(-1).values
-        last = place.masked_fill(torch.nn.functional.pad(tied, (0, 1)), series.shape[-1])
-        return cls(order, values, (first, last.flip(-1).cummin(-1).values.flip(-1)))
+        rises = values[..., 1:] != values[..., :-1]
+        return cls(order, values, None if rises.all() else torch.nn.functional.pad(rises, (1, 0)).cumsum(-1))
 
     def sort(self, other: Tensor) -> Tensor:
-        return _gather(other, self.order)
+        other, order = torch.broadcast_tensors(other, self.order)
+        return other.gather(-1, order)
 
     def levels(self, sorted_weights: Tensor) -> Tensor:
         """The weight below each sorted value, plus half of that at it."""
-        up_to = sorted_weights.cumsum(-1)
         if self.runs is None:
-            return up_to.sub_(sorted_weights, alpha=0.5)
-        return (_gather(up_to - sorted_weights, self.runs[0]) + _gather(up_to, self.runs[1])) / 2
+            return sorted_weights.cumsum(-1).sub_(sorted_weights, alpha=0.5)
+        runs = self.runs.expand_as(sorted_weights)
+        at = torch.zeros_like(sorted_weights).scatter_add_(-1, runs, sorted_weights)
+        return at.cumsum(-1).sub_(at, alpha=0.5).gather(-1, runs)
+
+    def ranks(self, weights: Tensor) -> Tensor:
+        """Weighted mid-ranks in the series' own order, centred on 0."""
+        equal = (weights == weights[..., :1]).all()
+        levels = self.levels(weights.expand_as(self.order) if equal else self.sort(weights))
+        levels -= weights.sum(-1, keepdim=True) / 2
+        return torch.empty_like(levels).scatter_(-1, self.order, levels)
+
+    def unit_ranks(self, weights: Tensor) -> Tensor:
+        """Ranks scaled so that the dot product of two series is their Spearman correlation."""
+        scaled = self.ranks(weights).mul_(weights.sqrt())
+        return scaled.div_(scaled.norm(dim=-1, keepdim=True).clamp_min_(1e-9))
 
 
-def _gather(values: Tensor, index: Tensor) -> Tensor:
-    values, index = torch.broadcast_tensors(values, index)
-    return values.gather(-1, index)
+def order_codes(codes: Tensor) -> Ordering:
+    """Codes (B, n, m) as m series, rounded so that equal rows tie however the arithmetic fell."""
+    return Ordering.of(codes.mT.round(decimals=12))
 
 
-def ranks(series: Tensor, weights: Tensor) -> Tensor:
-    """Weighted mid-ranks along the last axis, centred on 0."""
-    ordering = Ordering.of(series)
-    levels = ordering.levels(ordering.sort(weights)).sub_(weights.sum(-1, keepdim=True) / 2)
-    return torch.empty_like(levels).scatter_(-1, ordering.order, levels)
-
-
-def unit_ranks(series: Tensor, weights: Tensor) -> Tensor:
-    """Ranks scaled so that the dot product of two series is their Spearman correlation."""
-    scaled = ranks(series, weights).mul_(weights.sqrt())
-    return scaled.div_(scaled.norm(dim=-1, keepdim=True).clamp_min_(1e-9))
-
-
-def code_series(codes: Tensor) -> Tensor:
-    """Codes as (B, m, n), rounded so that equal rows tie however the arithmetic fell."""
-    return codes.mT.round(decimals=11)
-
-
-def spearman(sample: Sample, codes: Tensor) -> Tensor:
+def spearman(sample: Sample, codes: Ordering) -> Tensor:
     """Each variable against each code, over the rows where it was observed, (B, p, m)."""
     members, n, p = sample.y.shape
     weights, step = sample.weights.mT, max(1, 2**20 // (members * n))
@@ -74,14 +67,14 @@ def spearman(sample: Sample, codes: Tensor) -> Tensor:
         return cells[..., group].mT.contiguous().to(weights.device)
 
     if sample.seen is None:
-        scores = unit_ranks(code_series(codes), weights).mT
-        return torch.cat([unit_ranks(series(sample.y, g), weights) @ scores for g in groups], 1)
+        scores = codes.unit_ranks(weights).mT
+        return torch.cat([Ordering.of(series(sample.y, g)).unit_ranks(weights) @ scores for g in groups], 1)
 
-    orderings = [Ordering.of(code) for code in code_series(codes).split(1, 1)]
+    orderings = [combine(itemgetter(np.s_[:, j : j + 1]), codes) for j in range(codes.order.shape[1])]
     parts = []
     for group in groups:
         observed = weights * series(sample.seen, group)
-        variables = unit_ranks(series(sample.y, group), observed)
+        variables = Ordering.of(series(sample.y, group)).unit_ranks(observed)
         parts.append(torch.stack([_against(code, variables, observed) for code in orderings], 2))
     return torch.cat(parts, 1)
 
@@ -108,9 +101,9 @@ class Quantiles(NamedTuple):
         return self.scores.gather(2, above - 1).lerp(self.scores.gather(2, above), part)
 
 
-def quantiles(sample: Sample, codes: Tensor, most: int = 2048) -> Quantiles:
+def quantiles(sample: Sample, ordering: Ordering, most: int = 2048) -> Quantiles:
     """The codes' distributions, at every row or at `most` points that crowd towards the tails."""
-    ordering, n = Ordering.of(code_series(codes)), codes.shape[1]
+    n = ordering.order.shape[2]
     levels = (ordering.levels(ordering.sort(sample.weights.mT)) * sample.size + 0.5) / (sample.size + 1)
     if n <= most:
         return Quantiles(ordering.values, levels)

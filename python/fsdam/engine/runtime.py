@@ -23,6 +23,16 @@ def computing() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def threads_restored() -> Iterator[None]:
+    """Undo what worker threads do to the number of threads that PyTorch gives to new ones."""
+    count = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
+
+
 def has_gpu() -> bool:
     """Whether this process can use CUDA, which does not survive a fork."""
     return os.getpid() == _IMPORTED_IN and torch.cuda.is_available()

@@ -18,6 +18,9 @@ from .starts import Starts, best_of
 from .trees import choose, combine
 
 
+HEEDED = 0.2  # a variable of which the component explains this share counts half in its encoder
+
+
 class Progress(NamedTuple):
     """What the earlier stages did, on the search rows."""
 
@@ -94,7 +97,8 @@ class Search:
 
         # The encoder attends to the variables that this component explains. Otherwise it would bend
         # to swallow part of the next latent, which lowers this stage's error and raises the last's.
-        focus = (1 - best.errors / before.clamp_min(TINY)).clamp(1e-4, 1).sqrt()
+        focus = (1 - best.errors / before.clamp_min(TINY)).clamp(1e-3, 1).square()
+        focus = focus / (focus + HEEDED**2)
         focus = focus / focus.mean(2, keepdim=True)
         history = [sample.pooled(best.errors)]
         running, iterations = torch.ones_like(history[0], dtype=torch.bool), torch.zeros_like(history[0])

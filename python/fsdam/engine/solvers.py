@@ -10,7 +10,7 @@ from torch.linalg import solve_triangular, vecdot
 from .runtime import replayable
 
 RECORD_EVERY = 100
-SPLITTING_STEPS = 40
+SPLITTING_STEPS = 30
 SPLITTING_SHIFT = 0.15  # near the middle of the spectrum of a Hessian with unit diagonal
 
 # Reads the parameters that the solver was given, writes the gradient, and returns the loss, (B,).
@@ -27,17 +27,20 @@ class Solution(NamedTuple):
 def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
     """The x >= 0 that minimises x' hessian x / 2 - linear' x, for each column of `linear`.
 
-    Peaceman-Rachford splitting: reflecting in the constraint is |.| and reflecting in the quadratic
-    is affine, so a step is two operations however many columns there are.
+    Douglas-Rachford splitting: reflecting in the constraint is |.| and reflecting in the quadratic
+    is affine, so a step is three operations however many columns there are.
     """
     scale = hessian.diagonal(dim1=1, dim2=2).rsqrt()[..., None]
     identity = torch.eye(hessian.shape[1], dtype=hessian.dtype, device=hessian.device)
     inverse = torch.linalg.inv_ex(hessian * scale * scale.mT + SPLITTING_SHIFT * identity).inverse
     reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ (linear * scale)
-    point = offset
+    point = 0.9 * offset
     for _ in range(SPLITTING_STEPS):
-        point = torch.baddbmm(offset, reflection, point.abs())
-    return point.clamp_min_(0).mul_(scale)
+        point.lerp_(torch.baddbmm(offset, reflection, point.abs()), 0.9)
+    # What error is left lies mostly along the solution itself, where an exact line search removes it.
+    x = point.clamp_min_(0).mul_(scale)
+    length = vecdot(x, linear, dim=1) / vecdot(x, hessian @ x, dim=1).clamp_min_(1e-300)
+    return x.mul_(length.clamp_min_(0)[:, None])
 
 
 def lbfgs(

@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 from .axes import sign_of
 from .gaussian import Gaussian, fit_gaussian
 from .networks import Autoencoder, Stage
+from .posterior import Scorer
 from .sample import Sample, Scaling, observe, rescale, spread
 from .solvers import Solution
 from .starts import Starts
@@ -105,6 +106,10 @@ class Fit:
     errors: Tensor  # (B, m + 1, p): each variable's, with 0 ... m components
     solutions: list[Solution] = field(default_factory=list)
     directions: list[Tensor] = field(default_factory=list)
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.data.scaling, self.data.gaussian, self.network)
 
     @property
     def mse(self) -> Tensor:

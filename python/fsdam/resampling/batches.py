@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from .. import checks, fitting
-from ..engine.posterior import Scorer
-from ..engine.ranks import code_series, unit_ranks
-from ..engine.runtime import computing, row_blocks, tensor
+from ..engine.ranks import order_codes
+from ..engine.runtime import computing, threads_restored, row_blocks, tensor
 from ..engine.stages import Fit, Method, fit_stages
 from ..engine.starts import Starts
 from ..messages import InputError, UnfinishedWarning, warn, word
@@ -26,7 +26,7 @@ from ..resources import pick_device, progress, require_memory
 from ..table import Training
 
 MOST_REPLICATES = 100_000
-BATCH_BYTES = {"cpu": 2**26, "cuda": 2**32}
+BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
 
 Arrays = dict[str, np.ndarray]
 
@@ -70,10 +70,10 @@ def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Ar
     edges = np.linspace(0, count, n_batches + 1).round().astype(int)
     if n_jobs is not None:
         n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
-    local = 1 if device.type == "cuda" else max(1, min(cpu_count(), int(2**33 // each)))
-    tasks = (delayed(_Batch(job, range(*edges[i : i + 2]), device))() for i in range(n_batches))
+    local = 1 if device.type == "cuda" else max(1, min(cpu_count(), n_batches, int(2**33 // each)))
+    tasks = (delayed(_Batch(job, range(*edges[i : i + 2]), device, get_ident()))() for i in range(n_batches))
     stacked: Arrays = {}
-    with progress(count, unit, options.verbose) as report:
+    with progress(count, unit, options.verbose) as report, threads_restored():
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or _workers(local), prefer="threads", batch_size=1, return_as="generator")
         for start, stop, arrays in zip(edges, edges[1:], parallel(tasks), strict=False):
@@ -99,8 +99,12 @@ class _Batch:
     job: Job
     replicates: range
     device: torch.device
+    caller: int  # the thread that asked
 
     def __call__(self) -> Arrays:
+        if get_ident() != self.caller:  # workers fill the cores; threads of their own would only compete
+            torch.get_num_threads()  # sets this thread's count, which would otherwise happen later
+            torch.set_num_threads(1)
         with computing():
             return self.job(self.replicates, self.device)
 
@@ -169,7 +173,7 @@ def _fitted_to(model: Model, training: Training) -> bool:
 
 def score(fit: Fit, values: np.ndarray) -> Tensor:
     """Every member's codes for the same rows, (B, n, m)."""
-    scorer, device = Scorer(fit.data.scaling, fit.data.gaussian, fit.network), fit.codes.device
+    scorer, device = fit.scorer, fit.codes.device
     blocks = row_blocks(*values.shape, device)
     return torch.cat([scorer.codes(tensor(values[rows], device)[None]) for rows in blocks], 1)
 
@@ -180,7 +184,7 @@ def match(main: np.ndarray, codes: Tensor, weights: np.ndarray) -> tuple[np.ndar
     Returns which component that is and their Spearman correlation, both (B, m).
     """
     row_weights = tensor(weights / weights.sum(), codes.device)[None, None]
-    ours = unit_ranks(code_series(tensor(main, codes.device)[None]), row_weights)
-    correlations = (ours @ unit_ranks(code_series(codes), row_weights).mT).cpu().numpy()
+    ours = order_codes(tensor(main, codes.device)[None]).unit_ranks(row_weights)
+    correlations = (ours @ order_codes(codes).unit_ranks(row_weights).mT).cpu().numpy()
     order = np.array([linear_sum_assignment(np.abs(each), maximize=True)[1] for each in correlations])
     return order, np.take_along_axis(correlations, order[..., None], 2)[..., 0].clip(-1, 1)

@@ -11,8 +11,7 @@ from scipy.special import ndtri
 from .. import checks
 from ..display import Tables
 from ..engine.curves import LEVELS, curves
-from ..engine.posterior import Scorer
-from ..engine.ranks import quantiles, spearman
+from ..engine.ranks import order_codes, quantiles, spearman
 from ..messages import word
 from ..model import Model, explained_ratio
 from ..resources import require_memory
@@ -132,13 +131,13 @@ class _Replicates:
         def matched(by_component: torch.Tensor) -> np.ndarray:
             return by_component.cpu().numpy()[member, order]
 
-        scorer = Scorer(fit.data.scaling, fit.data.gaussian, fit.network)
-        paths = matched(curves(scorer, quantiles(fit.data.sample, fit.codes))[1])
+        ordering = order_codes(fit.codes)
+        paths = matched(curves(fit.scorer, quantiles(fit.data.sample, ordering))[1])
         found = {
             "converged": batches.converged(fit),
             "mse": refit.mse(fit),
             "order": order,
-            "correlations": matched(spearman(fit.data.sample, fit.codes).mT) * signs,
+            "correlations": matched(spearman(fit.data.sample, ordering).mT) * signs,
             "curves": np.where(signs[..., None] > 0, paths, paths[:, :, ::-1]),
         }
         if self.keep:
