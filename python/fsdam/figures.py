@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import checks
-from .engine import curves as engine
-from .engine.runtime import computing
 from .engine.solvers import RECORD_EVERY
 from .messages import InputError, word
 from .model import Model, model_of
@@ -54,8 +52,10 @@ class Curves(NamedTuple):
     curves: np.ndarray  # (levels, variables)
     lower: np.ndarray | None
     upper: np.ndarray | None
+    rows: np.ndarray  # of X, from 0
     scores: np.ndarray  # (points,)
     values: np.ndarray  # (points, variables)
+    note: str  # if variables were left out
 
 
 def curves(model: Any, X: Any = None, component: int = 1, variables: Any = None, bootstrap: Any = None) -> Curves:
@@ -63,19 +63,30 @@ def curves(model: Any, X: Any = None, component: int = 1, variables: Any = None,
     fitted = model_of(model)
     (j,) = _components(fitted, [component], "component")
     chosen = _variables(fitted, [j], MOST_VARIABLES) if variables is None else _located(fitted, variables)
-    with computing():
-        grid, paths = (part[0, j].numpy() for part in engine.curves(fitted.scorer, fitted.quantiles))
+    grid, paths = (part[j] for part in fitted.curves())
     lower = upper = None
     if bootstrap is not None:
         require_same_fit(fitted, bootstrap.fit_mse)
         lower, upper = bootstrap.bands[:, j][..., chosen]
-    _, values, scores = _points(fitted, X)
+    rows, values, scores = _points(fitted, X)
     names, paths = _names(fitted, chosen), fitted.columns.widen(paths)[:, chosen]
-    return Curves(names, _label(fitted, j), grid, paths, lower, upper, scores[:, j], values[:, chosen])
+    return Curves(
+        names,
+        _label(fitted, j),
+        grid,
+        paths,
+        lower,
+        upper,
+        rows,
+        scores[:, j],
+        values[:, chosen],
+        _note(fitted, chosen) * (variables is None),
+    )
 
 
 class Scatter(NamedTuple):
     names: list[str]
+    rows: np.ndarray
     values: np.ndarray  # (points, 2)
     fitted: np.ndarray  # (points, 2), in order of the last component used
 
@@ -86,9 +97,9 @@ def scatter(model: Any, X: Any, variables: Sequence[Any], n_components: int = 1)
     (j,) = _components(fitted, [n_components], "component")
     if len(chosen := _located(fitted, variables)) != 2:
         raise InputError(f"{word('variables')} must name two variables, not {len(chosen)}.")
-    _, values, scores = _points(fitted, X)
+    rows, values, scores = _points(fitted, X)
     rebuilt = fitted.reconstruct(scores[np.argsort(scores[:, j]), : j + 1])
-    return Scatter(_names(fitted, chosen), values[:, chosen], rebuilt[:, chosen])
+    return Scatter(_names(fitted, chosen), rows, values[:, chosen], rebuilt[:, chosen])
 
 
 class CorrelationMap(NamedTuple):
@@ -96,6 +107,7 @@ class CorrelationMap(NamedTuple):
     components: list[str]
     correlations: np.ndarray  # (variables, components)
     clusters: list[str]
+    note: str
 
 
 def correlation_map(model: Any) -> CorrelationMap:
@@ -105,7 +117,9 @@ def correlation_map(model: Any) -> CorrelationMap:
     chosen = _variables(fitted, shown, MOST_VARIABLES)
     chosen.sort(key=lambda v: (own[v], -abs(fitted.report.correlations[own[v], v])))
     names, table = fitted.component_names, fitted.report.correlations[: len(shown), chosen].T
-    return CorrelationMap(_names(fitted, chosen), names[: len(shown)], table, [names[own[v]] for v in chosen])
+    return CorrelationMap(
+        _names(fitted, chosen), names[: len(shown)], table, [names[own[v]] for v in chosen], _note(fitted, chosen)
+    )
 
 
 class Scores(NamedTuple):
@@ -188,6 +202,11 @@ def _located(model: Model, variables: Any) -> list[int]:
 
 def _names(model: Model, chosen: Sequence[int]) -> list[str]:
     return [model.columns.names[j] for j in chosen]
+
+
+def _note(model: Model, chosen: Sequence[int]) -> str:
+    p = len(model.columns.kept)
+    return f"; the {len(chosen)} strongest of {p:,} variables" if len(chosen) < p else ""
 
 
 def _label(model: Model, j: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, table
+from . import table
 from .engine.gaussian import spectrum
 from .engine.posterior import fit_residuals
 from .engine.published import falling_share
@@ -16,7 +16,7 @@ from .engine.sample import Sample, Scaling
 from .engine.stages import Fit, Prepared, fit_stages, prepare
 from .engine.starts import Starts
 from .engine.trees import combine
-from .messages import InputError, UnfinishedWarning, warn, word
+from .messages import DimensionError, UnfinishedWarning, warn, word
 from .model import Model, Report, Rows
 from .options import Options, PublishedOptions
 from .resources import pick_device, progress, require_memory
@@ -28,7 +28,9 @@ DEEPEST_IMPUTING_STAGE = 8
 
 def fit(options: Options, data: Any, weights: Any = None) -> Model:
     """Check everything, then train."""
-    training, seed = read_training(options, data, weights), checks.seed(options.random_state)
+    training = read_training(options, data, weights)
+    options = options.settled(training.columns)
+    seed = options.random_state
     method, (n, p) = options.method(training.columns), training.values.shape
     counted = options.n_components is not None and options.share is None
     asked = options.n_components if counted else p
@@ -45,7 +47,7 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
             require_dimensions(asked, rank, n, p)
         with progress(len(pca), "component", options.verbose) as tick:
             fitted = fit_stages(prepared, method, len(pca), Starts(seed, (0,)), tick, options.share)
-        model = _model(options, seed, training, fitted, pca[: len(fitted.solutions)])
+        model = _model(options, training, fitted, pca[: len(fitted.solutions)])
     if len(unfinished := np.flatnonzero(model.report.converged == 0)):
         names = ", ".join(model.component_names[j] for j in unfinished)
         warn(
@@ -65,7 +67,7 @@ def read_training(options: Options, data: Any, weights: Any, like: Columns | Non
 
 def require_dimensions(asked: int, rank: int, n: int, p: int) -> None:
     if asked > rank:
-        raise InputError(
+        raise DimensionError(
             f"{word('n_components')} is {asked}, but at most {rank} are possible: these {n} rows of "
             f"{p} varying feature(s) span {rank} dimensions."
         )
@@ -97,12 +99,12 @@ def error_unit(options: Options, scaling: Scaling) -> Tensor:
     return torch.ones_like(unit) if options.standardize else unit
 
 
-def _model(options: Options, seed: int, training: Training, fitted: Fit, pca: Tensor) -> Model:
+def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Model:
     sample, network, ordering = fitted.data.sample, fitted.network, order_codes(fitted.codes)
     # Gaps are predicted through the stages that beat PCA by most.
     advantage = (pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE]
     stages = sorted((advantage.argsort(descending=True, stable=True)[:IMPUTING_STAGES] + 1).tolist())
-    few = fitted.data.search.thinned(4000, seed)
+    few = fitted.data.search.thinned(4000, options.random_state)
     rows = Rows(
         len(training.table.values), len(training.values), training.incomplete, sample.size.item(), training.weighted
     )
@@ -112,7 +114,6 @@ def _model(options: Options, seed: int, training: Training, fitted: Fit, pca: Te
 
     return Model(
         options,
-        seed,
         training.columns,
         rows,
         combine(to_host, fitted.scorer),

@@ -17,6 +17,10 @@ class InputTypeError(InputError, TypeError):
     """Data of a kind that cannot be used."""
 
 
+class DimensionError(InputError):
+    """More components than the data have dimensions."""
+
+
 class DataWarning(UserWarning):
     """Part of the data could not take part in the fit."""
 

@@ -1,7 +1,7 @@
 """A fitted model, and what it can do with rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from . import table
 from .engine import posterior
+from .engine.curves import curves
 from .engine.gaussian import Gaussian
 from .engine.posterior import Scorer
 from .engine.ranks import Quantiles
@@ -52,8 +53,7 @@ class Rows(NamedTuple):
 class Model:
     """Holds no training row, and lives on the CPU wherever it was fitted."""
 
-    options: Options
-    seed: int
+    options: Options  # settled: `random_state` is the seed that was used
     columns: Columns
     rows: Rows
     scorer: Scorer
@@ -72,6 +72,9 @@ class Model:
     @property
     def explained_ratio(self) -> np.ndarray:
         return explained_ratio(self.report.mse)
+
+    def on(self, device: str) -> "Model":
+        return self if device == self.options.device else replace(self, options=replace(self.options, device=device))
 
     def describe(self) -> list[str]:
         """The method and the data, in a few lines."""
@@ -129,6 +132,12 @@ class Model:
         with computing():
             ranks = np.stack([np.interp(*series) for series in zip(codes.T, scores, levels, strict=False)], 1)
             return torch.special.ndtri(torch.from_numpy(ranks)).numpy()
+
+    def curves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Quantiles of the scores, (m, levels), and the varying variables' curves there, (m, levels, p)."""
+        with computing():
+            scores, paths = curves(self.scorer, self.quantiles)
+        return scores[0].numpy(), paths[0].numpy()
 
     def _by_blocks(
         self, values: np.ndarray, width: int, work: Callable[[Scorer, Tensor], Tensor], effort: int = 1

@@ -1,7 +1,7 @@
 """Each method's options: their defaults, their checks, and the engine settings that they mean."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from . import checks
@@ -57,6 +57,10 @@ class Options:
     def nested(self) -> bool:
         """Whether a fit holds the fits with fewer components."""
         return True
+
+    def settled(self, columns: Columns) -> "Options":
+        """A copy that means the same in any language and at any later time."""
+        return replace(self, random_state=checks.seed(self.random_state))
 
     def title(self) -> str:
         raise NotImplementedError
@@ -116,6 +120,13 @@ class MonotoneOptions(IteratedOptions):
             for key, sign in self.direction.items()
         }
 
+    def settled(self, columns: Columns) -> Options:
+        if not isinstance(self.direction, dict):
+            return super().settled(columns)
+        names = [columns.names[j] for j in columns.locate(self.direction, "direction")]
+        named = replace(self, direction=dict(zip(names, self.direction.values(), strict=True)))
+        return Options.settled(named, columns)
+
     def title(self) -> str:
         direction = self.direction if isinstance(self.direction, str) else "given"
         return f"FS-DAM, exact method, {direction} directions"
@@ -148,7 +159,7 @@ class FreeformOptions(IteratedOptions):
 
     architecture: str = "simultaneous"
     hidden_units: int = 16
-    alpha: float = 5.0
+    alpha: float = 40.0
     max_iter: int = 10_000
     tol: float = 0.005
 

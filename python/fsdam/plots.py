@@ -71,7 +71,7 @@ def curves(
         ax.plot(data.grid, data.curves[:, j], color=color, lw=2)
         ax.set_title(_text(textwrap.fill(name, 24)), fontsize=9)
         ax.tick_params(labelsize=8)
-    figure.supxlabel(data.label if xlabel is None else xlabel)
+    figure.supxlabel(data.label + data.note if xlabel is None else xlabel)
     if title is not None:
         figure.suptitle(title)
     return figure
@@ -111,7 +111,7 @@ def correlations(model: Any, *, ax: Axes | None = None, cmap: str = "RdBu_r", **
     ax.set_xticks(range(m), data.components)
     ax.set_yticks(range(p), list(map(_text, data.names)), fontsize=9)
     ax.figure.colorbar(image, ax=ax, label="Spearman correlation")
-    return _finish(ax, "Component", "", labels)
+    return _finish(ax, "Component" + data.note, "", labels)
 
 
 def scores(

@@ -34,9 +34,7 @@ Part = TypeVar("Part", Network, Gaussian, Scaling, Quantiles)
 def export(model: Model) -> dict[str, Any]:
     """The header, as JSON text, and float64 arrays by name."""
     options = {field.name: getattr(model.options, field.name) for field in fields(model.options)}
-    options.update(random_state=model.seed, device="auto", verbose=None)
-    if isinstance(options.get("direction"), dict):
-        options["direction"] = list(options["direction"].items())  # JSON's keys cannot be positions
+    options.update(device="auto", verbose=None)
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -81,9 +79,6 @@ def restore(state: Mapping[str, Any]) -> Model:
             f"This model was saved in format version {header['version']}, and this release reads up to "
             f"version {VERSION}. Install a newer release."
         )
-    options = header["options"]
-    if isinstance(options.get("direction"), list):
-        options["direction"] = dict(options["direction"])
 
     def array(name: str) -> np.ndarray:
         return np.array(state[name], dtype=np.float64, ndmin=1)
@@ -101,8 +96,7 @@ def restore(state: Mapping[str, Any]) -> Model:
             for name in (f"stage{j + 1}" for j in range(header["n_components"]))
         )
         return Model(
-            KINDS[header["estimator"]](**options),
-            options["random_state"],
+            KINDS[header["estimator"]](**header["options"]),
             Columns(tuple(header["names"]), header["named"], array("constants")),
             Rows(**header["rows"]),
             Scorer(part(Scaling, "scaling"), part(Gaussian, "gaussian"), Autoencoder(stages, header["sequential"])),

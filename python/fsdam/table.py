@@ -81,7 +81,7 @@ def read(data: Any, like: Columns | None = None, owner: str = "the model") -> Ta
             table = Table(data.values[:, places], None, foreign)
     else:
         table = _from_array(data) if names is None else _from_frame(data, places)
-    table = table._replace(names=names if places is None or like is None else like.names)
+    table = table._replace(names=names if like is None else like.names)
     if like is not None and table.values.shape[1] != len(like.names):
         words = dialect.get().words  # unquoted: scikit-learn's checks look for this very sentence
         raise InputError(

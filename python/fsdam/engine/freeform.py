@@ -17,6 +17,7 @@ from .starts import Starts, best_of
 from .trees import combine
 
 TRAINING_ROWS = 4000
+FEWEST_CELLS = 1000  # added to n p, or the ridge would flatten even an exact curve of a few dozen points
 EXACT = 1e-4  # an error below this counts as none
 
 
@@ -117,7 +118,7 @@ def _regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, pu
 
 
 class RidgedError:
-    """log(error) + alpha |weights|^2 / (n p), with the gradient derived by hand.
+    """log(error) + alpha |weights|^2 / (n p + FEWEST_CELLS), with the gradient derived by hand.
 
     This is a Gaussian prior on the weights with the noise level profiled out, so one `alpha` lets
     exact data be fitted exactly and holds noisy data back. The error is the mean over `widths`, the
@@ -133,12 +134,12 @@ class RidgedError:
         cells = sample.coverage.sum(2, keepdim=True)
         self.cell_weights = sample.mask(sample.weights / (cells * len(widths))).to(x)
         self.keeps = [(torch.arange(widths[-1], device=x.device) < width).to(x) for width in widths]
-        self.prices = torch.zeros_like(x)
-        for network in views(self.prices, like):
-            for weights in (network.w_in, network.w_out):
-                weights.copy_(alpha / (sample.size * cells))
-        # Without this the encoder could shrink its units and let the linear paths make up for it.
-        views(self.prices, like)[0].linear.copy_(0.1 * alpha / (sample.size * cells))
+        self.prices, price = torch.zeros_like(x), alpha / (sample.size * cells + FEWEST_CELLS)
+        encoder, decoder = views(self.prices, like)
+        for weights in (encoder.w_in, encoder.w_out, decoder.w_in, decoder.w_out):
+            weights.copy_(price)
+        # Otherwise the codes could grow without limit, to make the decoder's first layer cheap.
+        encoder.linear.copy_(0.1 * price)
 
     def __call__(self) -> Tensor:
         self.gradient.zero_()

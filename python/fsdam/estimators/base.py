@@ -1,9 +1,7 @@
 """What the three transformers share."""
 
 import os
-from copy import copy
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -14,11 +12,8 @@ from .. import fitting, state, table
 from ..messages import InputError
 from ..model import Model
 from ..options import Options
-from ..resources import check_device
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from ..resampling.bootstrap import Bootstrap
     from ..summary import Summary
 
@@ -29,7 +24,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _kind: ClassVar[type[Options]]
     device: str
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Self":
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X (n, p); NaN marks a missing cell. Weights are relative; y is ignored."""
         return self._adopt(fitting.fit(self._options(), X, sample_weight))
 
@@ -87,13 +82,9 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _model(self) -> Model:
         """The fitted model, on whichever device is set now."""
         check_is_fitted(self, "mse_")
-        if self.device == self._fitted.options.device:
-            return self._fitted
-        options = copy(self._fitted.options)
-        options.device = check_device(self.device)
-        return replace(self._fitted, options=options)
+        return self._fitted.on(self.device)
 
-    def _adopt(self, model: Model) -> "Self":
+    def _adopt(self, model: Model) -> Self:
         report = model.report
         self._fitted = model
         self.n_components_ = model.n_components

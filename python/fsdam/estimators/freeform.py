@@ -9,7 +9,7 @@ from .base import Base
 class NonlinearPCA(Base):
     """The five-layer autoencoder of Kramer (1991) and Takane (1995), with no monotonicity.
 
-    Minimises log mean (y - g(f(y)))^2 + alpha |weights|^2 / (n p) by L-BFGS, starting from the
+    Minimises log mean (y - g(f(y)))^2 + alpha |weights|^2 / (n p + 1000) by L-BFGS, starting from the
     principal components and from two Isomap embeddings, and keeps the best.
 
     Parameters

@@ -1,14 +1,11 @@
 """The default estimator."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from ..model import Model
 from ..options import MonotoneOptions as Defaults
 from .base import Base
-
-if TYPE_CHECKING:
-    from typing import Self
 
 
 class FSDAM(Base):
@@ -72,6 +69,6 @@ class FSDAM(Base):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _adopt(self, model: Model) -> "Self":
+    def _adopt(self, model: Model) -> Self:
         self.directions_ = model.report.directions.astype(int)
         return super()._adopt(model)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import get_ident
 from typing import Any
 
@@ -38,16 +37,15 @@ class Refit:
     options: Options
     method: Method
     n_components: int
-    seed: int
     values: np.ndarray  # (n, p): the rows with weight and data, and the columns that vary
     weights: np.ndarray
 
     def fit(self, values: np.ndarray, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
-        data = fitting.prepare_members(self.options, values, weights, self.seed, device)
+        data = fitting.prepare_members(self.options, values, weights, self.options.random_state, device)
         return fit_stages(data, self.method, self.n_components, starts, lambda _: None)
 
     def plain_starts(self, count: int) -> Starts:
-        return Starts(self.seed, (0,) * count)
+        return Starts(self.options.random_state, (0,) * count)
 
     def mse(self, fit: Fit) -> np.ndarray:
         """In the reported units, from 0 components."""
@@ -140,9 +138,12 @@ def options_of(holder: Any, weights: Any) -> Options:
     model = model_of(holder)
     if model.rows.weighted and weights is None:
         raise InputError(f"The model was fitted with weights. Give the same {word('sample_weight')} here.")
-    options = copy(model.options)
-    options.random_state = model.seed
-    return options
+    return model.options
+
+
+def seeded(options: Options, seed: int) -> Options:
+    """The options, with this seed if they have none of their own."""
+    return replace(options, random_state=seed if options.random_state is None else checks.seed(options.random_state))
 
 
 def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, Training, Refit]:
@@ -151,13 +152,13 @@ def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, T
     if is_fitted(holder):
         model = model_of(holder)
     else:
-        options.random_state = seed if options.random_state is None else options.random_state
-        model = fitting.fit(options, data, weights)
+        model = fitting.fit(seeded(options, seed), data, weights)
+        options = model.options
     training = fitting.read_training(options, data, weights, model.columns)
     if not _fitted_to(model, training):
         raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
     method = options.method(model.columns)
-    return model, training, Refit(options, method, model.n_components, model.seed, training.values, training.weights)
+    return model, training, Refit(options, method, model.n_components, training.values, training.weights)
 
 
 def _fitted_to(model: Model, training: Training) -> bool:

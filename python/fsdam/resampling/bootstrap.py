@@ -105,7 +105,7 @@ def bootstrap(
         found["mse"][:, 1:],
         _components(main, found, tails),
         _correlations(main, found["correlations"], tails),
-        main.columns.widen(np.quantile(found["curves"], tails, axis=0)),
+        main.columns.widen(_interval(main.curves()[1], found["curves"], tails)),
         found.get("scores"),
         found.get("counts"),
         main.report.mse,
@@ -173,11 +173,8 @@ def _components(main: Model, found: Arrays, tails: list[float]) -> pd.DataFrame:
 
 
 def _correlations(main: Model, replicates: np.ndarray, tails: list[float]) -> pd.DataFrame:
-    def fisher(correlations: np.ndarray) -> np.ndarray:
-        return np.arctanh(correlations.clip(-1 + 1e-9, 1 - 1e-9))
-
     estimate = main.columns.narrow(main.report.correlations)
-    lower, upper = np.tanh(_interval(fisher(estimate), fisher(replicates), tails))
+    lower, upper = _interval(estimate, replicates, tails).clip(-1, 1)
     support = (np.abs(replicates).argmax(1)[:, None] == np.arange(main.n_components)[:, None]).mean(0)
     columns = {"estimate": estimate, "lower": lower, "upper": upper, "support": support}
     index = pd.MultiIndex.from_product([main.columns.names, main.component_names], names=["variable", "component"])

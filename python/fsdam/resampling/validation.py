@@ -122,8 +122,7 @@ def _refit(options: Options, method: Method, training: table.Training, seed: int
             values = data.scaling.apply(tensor(values))[0].numpy()
     if counted:
         fitting.require_dimensions(options.n_components, rank, n, p)
-    own_seed = seed if options.random_state is None else checks.seed(options.random_state)
-    return Refit(options, method, len(errors), own_seed, values, weights)
+    return Refit(batches.seeded(options, seed), method, len(errors), values, weights)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,38 @@
+ENV := tools/in-env
+
+.PHONY: demo test install lint test-python test-r check-r test-packaging docs bench paper
+
+demo: install
+	mkdir -p build
+	$(ENV) Rscript tools/demo.R build/demo.pdf
+
+test: lint test-python check-r
+
+# The environment finds the Python package in the checkout, so only the R package needs installing.
+install:
+	$(ENV) R CMD INSTALL --no-multiarch .
+
+lint: install
+	$(ENV) ruff check .
+	$(ENV) ruff format --check .
+	$(ENV) mypy
+	$(ENV) Rscript -e 'lints <- lintr::lint_dir(); print(lints); quit(status = length(lints) > 0)'
+
+test-python: install
+	$(ENV) pytest -q
+
+test-r:
+	$(ENV) Rscript -e 'testthat::test_local()'
+
+# Builds the vignettes, runs the examples and testthat, and then uses the tarball as a user would.
+check-r:
+	$(ENV) tools/check-r
+
+docs:
+	$(ENV) Rscript -e 'roxygen2::roxygenise()'
+
+bench: install
+	$(ENV) python inst/bench/run.py $(ARGS)
+
+paper:
+	$(ENV) python inst/paper/reproduce.py $(ARGS)

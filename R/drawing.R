@@ -1,0 +1,65 @@
+# What the plots share.
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+safe_colours <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+grey <- "#666666"
+
+# The numbers behind a plot of `fit`, and of the rows `data` if it shows any.
+figure <- function(name, fit, data, arguments, call, words = list()) {
+  table <- if (!is.null(data)) as_table(data, "data", call, wanted_by(fit))
+  ask("figure", c(list(name = name, model = fit$model, X = table), arguments), call, words)
+}
+
+# Empty axes around x and y. The user's `style` overrides the defaults in `...`.
+axes <- function(x, y, style, ..., counted = FALSE) {
+  finite_range <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
+  defaults <- list(x = finite_range(x), y = finite_range(y), type = "n", las = 1, xaxt = if (counted) "n", ...)
+  style <- style[!names(style) %in% c("col", "pch", "cex", "lty", "lwd")]
+  do.call(graphics::plot.default, utils::modifyList(without_nulls(defaults), style), quote = TRUE)
+  if (counted) graphics::axis(1, at = unique(round(pretty(x))))
+}
+
+# The user's value of a graphical parameter, recycled to `n`, or else the default.
+styled <- function(style, name, default, n = length(default)) {
+  rep_len(if (is.null(style[[name]])) default else style[[name]], n)
+}
+
+# Points that stay readable when there are thousands.
+dots <- function(x, y, style, col = styled(style, "col", grey, length(x)), pch = styled(style, "pch", 16, length(x))) {
+  many <- length(x) > 1000
+  shade <- grDevices::adjustcolor(col, if (many) 0.35 else 0.65)
+  graphics::points(x, y, col = shade, pch = pch, cex = styled(style, "cex", if (many) 0.4 else 0.8, length(x)))
+}
+
+# Lines with points, a column of `y` each, and their key.
+series <- function(x, y, labels, style, col, lty = 1, pch = c(16, 17, 15, 18), where = "topright") {
+  n <- NCOL(y)
+  look <- list(
+    col = styled(style, "col", col, n), lty = styled(style, "lty", lty, n), pch = styled(style, "pch", pch, n),
+    lwd = styled(style, "lwd", 1.5, n)
+  )
+  do.call(graphics::matlines, c(list(x, y, type = "o"), look))
+  shown <- seq_len(min(n, length(safe_colours)))
+  do.call(graphics::legend, c(list(where, legend = labels[shown], bty = "n"), lapply(look, `[`, shown)))
+  invisible(look)
+}
+
+# A user's style in which values given for each of `n` rows are cut down to the rows that are drawn.
+for_rows <- function(style, rows, n) {
+  each <- names(style) %in% c("col", "pch", "cex") & lengths(style) == n
+  style[each] <- lapply(style[each], function(values) as.vector(unclass(values))[rows])
+  style
+}
+
+# Set graphical parameters until the calling function returns.
+local_par <- function(..., frame = parent.frame()) {
+  # Setting mfrow resets cex and mex, so those are put back after it.
+  old <- graphics::par(no.readonly = TRUE)[unique(c(...names(), "cex", "mex"))]
+  do.call(on.exit, list(bquote(graphics::par(.(old))), add = TRUE, after = FALSE), envir = frame)
+  graphics::par(...)
+}
+
+# The size of text at which `labels` fit in so many inches.
+fitting_cex <- function(labels, inches, most = 1, ...) {
+  min(most, inches / max(graphics::strwidth(labels, "inches", ...), 1e-6))
+}

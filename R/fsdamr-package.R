@@ -1,0 +1,8 @@
+#' @details
+#' Start with [fsdam()] and `vignette("fsdamr")`. The computing is done by a Python engine that ships
+#' inside this package; [fsdam_config()] shows which Python runs it.
+#'
+#' Errors have the class `fsdam_error`, and `fsdam_input_error` too when data or an argument is the
+#' cause. Warnings have the class `fsdam_warning`.
+#' @keywords internal
+"_PACKAGE"

@@ -1,0 +1,142 @@
+#' Bootstrap intervals
+#'
+#' Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
+#' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
+#'
+#' @param fit A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param n_boot The number of replicates, by default 200.
+#' @param strata,clusters Vectors with a value for each row. Rows, or whole clusters such as one
+#'   participant's visits, are drawn within strata.
+#' @param level The intervals' nominal coverage, by default 0.95.
+#' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
+#' @param data,weights What the model was fitted to; needed only for a loaded model.
+#' @param seed A seed. `NULL` draws one from R's generator, so [set.seed()] works.
+#' @param n_jobs The number of local workers, by default one for each core.
+#' @param scheduler The address of a running Dask scheduler, whose workers have the Python package
+#'   `fsdam`, to use in place of local cores.
+#' @return A list of class `fsdam_bootstrap`, with `print()` and [plot()][plot.fsdam_bootstrap] methods:
+#' \describe{
+#'   \item{`components`}{Variance explained with intervals, and the share of replicates in which each
+#'     component `swapped` its place.}
+#'   \item{`correlations`}{Each variable's Spearman correlation with each component, its interval, and
+#'     its `support`: the share of replicates in which the variable follows that component most.}
+#'   \item{`mse`}{Replicates by components.}
+#'   \item{`bands`}{Pointwise limits of the curves, which [plot.fsdam()] draws.}
+#'   \item{`scores`}{Replicates by rows by components: each replicate's scores for the original rows.}
+#'   \item{`counts`}{Replicates by rows: how often each row was drawn.}
+#' }
+#' @examples
+#' fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
+#' boot <- fsdam_bootstrap(fit, n_boot = 50, seed = 1)
+#' boot
+#' plot(fit, "decoder.func", bootstrap = boot)
+#' @export
+fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, level = NULL, keep_scores = NULL,
+                            data = NULL, weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL) {
+  call <- sys.call()
+  check_fit(fit, call)
+  arguments <- c(
+    scalars(list(n_boot = n_boot, level = level, keep_scores = keep_scores), call),
+    list(strata = as_labels(strata, "strata", call), clusters = as_labels(clusters, "clusters", call))
+  )
+  result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, call)
+  colnames(result$mse) <- rownames(result$components)
+  if (!is.null(result$scores)) dimnames(result$scores) <- list(NULL, rownames(fit$code), colnames(result$mse))
+  new_tables(result, "fsdam_bootstrap")
+}
+
+#' Choose the number of components by cross-validation
+#'
+#' Hides cells, refits, and predicts them from the rest of their rows with each number of components;
+#' linear PCA gets the same masks. The choice is the fewest components within one standard error of the
+#' least error. Masking cannot see a latent that only one marker measures, so markers that the others
+#' do not predict are named, and each adds one to `n_advised`.
+#'
+#' @inheritParams fsdam_bootstrap
+#' @param x A fit, whose settings and data are used; or a data frame or matrix, for the default method.
+#' @param max_components The most to try: by default the number that the fit asked for, or else up to 10.
+#' @param alphas Ridges to try, if not just the fit's own.
+#' @param n_folds,n_repeats Each of `n_repeats` masks (4) deals every row's cells into `n_folds` folds (5).
+#' @return A list of class `fsdam_cv`, with `print()` and [plot()][plot.fsdam_cv] methods:
+#' \describe{
+#'   \item{`n_components`, `alpha`}{The choice.}
+#'   \item{`unpredicted`, `n_advised`}{Markers that need a component of their own, and the total.}
+#'   \item{`errors`}{The `error` and its `se` by `alpha` and `n_components`, beside PCA's.}
+#'   \item{`variables`}{Each variable's error as a share of its variance, by number of components.}
+#' }
+#' @examples
+#' cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, max_components = 4, seed = 1)
+#' cv
+#' plot(cv)
+#' @export
+fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_repeats = NULL, data = NULL,
+                     weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL) {
+  call <- sys.call()
+  words <- list(most = "max_components", n_components = "max_components")
+  arguments <- scalars(list(most = max_components, n_folds = n_folds, n_repeats = n_repeats), call, words)
+  arguments$alphas <- several(alphas)
+  if (inherits(x, "fsdam")) {
+    check_fit(x, call, "x")
+  } else {
+    if (!is.null(data)) abort("Give the data once: as `x`, or as `data` beside a fit.", call)
+    data <- x
+    x <- NULL
+    words$X <- "x"
+  }
+  result <- resample("cross_validate", x, data, weights, arguments, seed, n_jobs, scheduler, call, words)
+  result$unpredicted <- as.character(result$unpredicted)
+  new_tables(result, "fsdam_cv")
+}
+
+#' Agreement across random starts
+#'
+#' Refits the model from random starts and compares each component with its match. A component that
+#' agrees poorly is not well determined by the data.
+#'
+#' @inheritParams fsdam_bootstrap
+#' @param n_starts The number of starts, by default 20.
+#' @return A list of class `fsdam_stability`, with `print()` and [plot()][plot.fsdam_stability] methods:
+#' \describe{
+#'   \item{`agreement`, `mse`}{Starts by components: the absolute Spearman correlation with the fit's
+#'     component, and the error.}
+#'   \item{`components`}{The `median` and `least` agreement, and the share of starts in which the
+#'     component `swapped` its place.}
+#' }
+#' @examples
+#' fsdam_stability(fsdam(fsdam_simulate(seed = 1)$data, 3), seed = 1)
+#' @export
+fsdam_stability <- function(fit, n_starts = NULL, data = NULL, weights = NULL, seed = NULL, n_jobs = NULL,
+                            scheduler = NULL) {
+  call <- sys.call()
+  check_fit(fit, call)
+  arguments <- scalars(list(n_starts = n_starts), call)
+  result <- resample("stability", fit, data, weights, arguments, seed, n_jobs, scheduler, call)
+  colnames(result$mse) <- colnames(result$agreement) <- rownames(result$components)
+  new_tables(result, "fsdam_stability")
+}
+
+resample <- function(method, fit, data, weights, arguments, seed, n_jobs, scheduler, call, words = list()) {
+  if (is.null(weights) && is.null(data)) weights <- fit$weights
+  if (!is.null(scheduler)) require_dask()
+  table <- as_table(rows_of(fit, data, "data", call), c(words$X, "data")[1], call, if (!is.null(fit)) wanted_by(fit))
+  arguments <- c(
+    arguments,
+    list(method = method, model = fit$model, X = table, sample_weight = as_weights(weights, call)),
+    scalars(list(random_state = seed_or_draw(seed), n_jobs = n_jobs, scheduler = scheduler), call)
+  )
+  ask("resample", arguments, call, words)
+}
+
+# The parts of a bootstrap that a summary or a plot needs.
+as_bootstrap <- function(bootstrap, call) {
+  if (is.null(bootstrap)) {
+    return(NULL)
+  }
+  if (!inherits(bootstrap, "fsdam_bootstrap")) refuse("bootstrap", "a result of `fsdam_bootstrap()`", bootstrap, call)
+  list(
+    components = c(lapply(bootstrap$components, array), list(component = as.list(rownames(bootstrap$components)))),
+    correlations = list(support = array(bootstrap$correlations$support)),
+    bands = bootstrap$bands,
+    fit_mse = bootstrap$fit_mse
+  )
+}

@@ -1,0 +1,74 @@
+# The object that a fit returns.
+
+fit_model <- function(estimator, options, data, weights, call, words) {
+  arguments <- list(
+    estimator = estimator, options = options, X = as_table(data, "dat", call), sample_weight = as_weights(weights, call)
+  )
+  new_fsdam(ask("fit", arguments, call, words), data, weights, identical(options$device, "cpu"))
+}
+
+new_fsdam <- function(reply, data = NULL, weights = NULL, cpu_only = FALSE) {
+  report <- reply$report
+  variables <- reply$names
+  components <- reply$components
+  model <- list(
+    state = reply$state, device = if (cpu_only) "cpu" else "auto", variables = variables, named = reply$named
+  )
+  code <- prediction <- NULL
+  if (!is.null(data)) {
+    code <- labelled(reply[["code"]], row_labels(data), components)
+    prediction <- if (is.null(reply$prediction)) {
+      deferred_prediction(model, code)
+    } else {
+      lapply(reply$prediction, labelled, rownames(code), variables)
+    }
+  }
+  method <- c(FSDAM = "exact", PublishedFSDAM = "published", NonlinearPCA = "nonlinear_pca")[[reply$estimator]]
+  fit <- list(
+    data = data, mse = report$mse[-1], pen.loss = report$loss, code = code, prediction = prediction,
+    history = labelled(t(report$history), NULL, paste("component", seq_along(components))),
+    pca.mse = report$pca_mse[-1], explained = reply$explained, cumulative = reply$cumulative, sdev = reply$sdev,
+    correlations = labelled(t(report$correlations), variables, components),
+    directions = if (method == "exact") labelled(report$directions, components, variables),
+    method = method, description = reply$description, rows = reply$rows, weights = weights, model = model
+  )
+  structure(fit, class = c(if (method == "nonlinear_pca") method, "fsdam"))
+}
+
+labelled <- function(values, rows, columns) {
+  dimnames(values) <- list(rows, columns)
+  values
+}
+
+# The names by which a fit picks its columns from a table, if it has any.
+wanted_by <- function(fit) {
+  if (fit$model$named) fit$model$variables
+}
+
+# All reconstructions of a large table could exhaust memory, so each is computed when it is taken out.
+deferred_prediction <- function(model, code) {
+  structure(as.list(seq_len(ncol(code))), model = model, code = code, class = "fsdam_prediction")
+}
+
+#' @export
+`[[.fsdam_prediction` <- function(x, i, ...) {
+  model <- attr(x, "model")
+  code <- attr(x, "code")[, seq_len(.subset2(x, i)), drop = FALSE]
+  labelled(ask("reconstruct", list(model = model, code = code), sys.call()), rownames(code), model$variables)
+}
+
+#' @export
+`[.fsdam_prediction` <- function(x, i, ...) {
+  lapply(seq_along(x)[i], function(j) x[[j]])
+}
+
+#' @export
+as.list.fsdam_prediction <- function(x, ...) {
+  x[seq_along(x)]
+}
+
+#' @export
+print.fsdam_prediction <- function(x, ...) {
+  cat(length(x), "reconstructions of", nrow(attr(x, "code")), "rows, each computed when taken out with [[\n")
+  invisible(x)
+}

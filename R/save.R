@@ -1,0 +1,34 @@
+#' Save a model without its data
+#'
+#' The file holds plain arrays and no training rows, in a versioned format that Python's `fsdam.load()`
+#' reads too and that every later release will open. It is written whole or not at all, and loading
+#' runs no code from it.
+#'
+#' @param fit A result of [fsdam()], [nonlinear_pca()] or `fsdam_load()`.
+#' @param file A path.
+#' @return `fsdam_save()` gives `file`, invisibly. `fsdam_load()` gives a fit whose `data`, `code` and
+#'   `prediction` are `NULL`.
+#' @examples
+#' markers <- fsdam_simulate(seed = 1)$data
+#' file <- fsdam_save(fsdam(markers, 3), tempfile(fileext = ".fsdam"))
+#' predict(fsdam_load(file), markers[1:3, ])
+#' unlink(file)
+#' @export
+fsdam_save <- function(fit, file) {
+  call <- sys.call()
+  check_fit(fit, call)
+  ask("save", list(model = fit$model, path = as_path(file, call)), call)
+  invisible(file)
+}
+
+#' @rdname fsdam_save
+#' @export
+fsdam_load <- function(file) {
+  call <- sys.call()
+  new_fsdam(ask("load", list(path = as_path(file, call)), call))
+}
+
+as_path <- function(file, call) {
+  if (!is.character(file) || length(file) != 1 || is.na(file)) refuse("file", "one path", file, call)
+  enc2utf8(path.expand(as.vector(file)))
+}

@@ -1,0 +1,107 @@
+#' Monotone nonlinear components as a recipe step
+#'
+#' Like `recipes::step_pca()`, this replaces the selected variables by their components. It scales them
+#' itself, takes missing values, and uses a recipe's frequency weights. The prepared step holds the
+#' model and no training rows.
+#'
+#' @param recipe A recipe.
+#' @param ... Selectors of numeric variables.
+#' @param num_comp The number of components, which can be tuned. More than the variables allow means as
+#'   many as they do; 0 leaves them as they are.
+#' @param options A list of further arguments to [fsdam()].
+#' @param prefix The start of the new variables' names.
+#' @param keep_original_cols Whether to keep the selected variables too.
+#' @param role,trained,skip,id As in other recipe steps.
+#' @param x A `step_fsdam` object.
+#' @param type `"coef"` for the Spearman correlations, or `"variance"` for the variance explained.
+#' @return The recipe with the step added. `tidy()` gives a tibble of `terms`, `value`, `component` and `id`.
+#' @examplesIf requireNamespace("recipes", quietly = TRUE)
+#' library(recipes)
+#' prepared <- recipe(Species ~ ., iris) |>
+#'   step_fsdam(all_numeric_predictors(), num_comp = 2) |>
+#'   prep()
+#' bake(prepared, head(iris))
+#' tidy(prepared, number = 1)
+#' @export
+step_fsdam <- function(recipe, ..., num_comp = 5, options = list(), prefix = "C", keep_original_cols = FALSE,
+                       role = "predictor", trained = FALSE, skip = FALSE, id = recipes::rand_id("fsdam")) {
+  step <- recipes::step(
+    subclass = "fsdam", terms = rlang::enquos(...), num_comp = num_comp, options = options, prefix = prefix,
+    keep_original_cols = keep_original_cols, role = role, trained = trained, res = NULL, columns = NULL,
+    case_weights = NULL, skip = skip, id = id
+  )
+  recipes::add_step(recipe, step)
+}
+
+#' @exportS3Method recipes::prep
+prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_name_linter.
+  x$columns <- recipes::recipes_eval_select(x$terms, training, info)
+  weights <- recipes::get_case_weights(info, training)
+  x["case_weights"] <- list(recipes::are_weights_used(weights, unsupervised = TRUE))
+  x["res"] <- list(NULL)
+  if (length(x$columns) > 0 && !isTRUE(x$num_comp == 0)) {
+    dat <- training[x$columns]
+    weights <- if (isTRUE(x$case_weights)) as.double(weights)
+    fit_with <- function(m) do.call("fsdam", c(list(quote(dat), m, weights = quote(weights)), x$options))
+    # Constant or redundant columns can leave a resample fewer dimensions than were asked for.
+    fit <- tryCatch(fit_with(x$num_comp), fsdam_dimension_error = function(error) fit_with(NULL))
+    fit[c("data", "code", "prediction", "weights")] <- list(NULL)
+    x$res <- fit
+  }
+  x$trained <- TRUE
+  x
+}
+
+#' @exportS3Method recipes::bake
+bake.step_fsdam <- function(object, new_data, ...) { # nolint: object_name_linter.
+  recipes::check_new_data(object$columns, object, new_data)
+  if (is.null(object$res)) {
+    return(new_data)
+  }
+  scores <- stats::predict(object$res, new_data)
+  colnames(scores) <- recipes::names0(ncol(scores), object$prefix)
+  kept <- if (object$keep_original_cols) new_data else new_data[setdiff(names(new_data), object$columns)]
+  scores <- recipes::check_name(tibble::as_tibble(scores), kept, object)
+  kept[names(scores)] <- scores
+  kept
+}
+
+#' @export
+print.step_fsdam <- function(x, width = max(20, options()$width - 30), ...) {
+  title <- "Monotone nonlinear components of "
+  recipes::print_step(x$columns, x$terms, x$trained, title, width, case_weights = x$case_weights)
+  invisible(x)
+}
+
+#' @rdname step_fsdam
+#' @export
+tidy.step_fsdam <- function(x, type = c("coef", "variance"), ...) {
+  type <- one_of(type, c("coef", "variance"), "type", sys.call())
+  if (is.null(x$res)) {
+    terms <- if (x$trained) unname(x$columns) else recipes::sel2char(x$terms)
+    return(tibble::tibble(terms = terms, value = NA_real_, component = NA_character_, id = x$id))
+  }
+  m <- length(x$res$mse)
+  if (type == "variance") {
+    terms <- rep(c("percent variance", "cumulative percent variance"), each = m)
+    value <- 100 * c(x$res$explained, x$res$cumulative)
+    return(tibble::tibble(terms = terms, value = value, component = rep(seq_len(m), 2), id = x$id))
+  }
+  tibble::tibble(
+    terms = rep(unname(x$columns), m), value = as.vector(x$res$correlations),
+    component = rep(recipes::names0(m, x$prefix), each = length(x$columns)), id = x$id
+  )
+}
+
+#' @exportS3Method generics::tunable
+tunable.step_fsdam <- function(x, ...) { # nolint: object_name_linter.
+  tibble::tibble(
+    name = "num_comp", call_info = list(list(pkg = "dials", fun = "num_comp", range = c(1L, 4L))),
+    source = "recipe", component = "step_fsdam", component_id = x$id
+  )
+}
+
+#' @exportS3Method generics::required_pkgs
+required_pkgs.step_fsdam <- function(x, ...) { # nolint: object_name_linter.
+  "fsdamr"
+}

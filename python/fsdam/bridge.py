@@ -1,0 +1,187 @@
+"""The only module that R calls. Double matrices and plain lists come in; arrays and plain lists go out."""
+
+import dataclasses
+import sys
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import __version__, checks, figures, fitting, state
+from .engine.runtime import has_gpu
+from .messages import Dialect, DimensionError, InputError, dialect
+from .model import Model
+from .options import KINDS, Options
+from .table import Foreign, Table
+
+ERRORS = {"dimension": DimensionError, "input": InputError}
+EAGER_CELLS = 10**6  # more reconstructed values than this are computed only when asked for
+
+
+def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[str, Any]:
+    """Run a verb. Warnings and errors come back as values, in R's `words`, for R to raise."""
+    token = dialect.set(Dialect(words, first=1, column_prefix="V"))
+    reply: dict[str, Any] = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            reply["value"] = _plain(VERBS[verb](**{name: _from_r(name, v) for name, v in dict(arguments).items()}))
+        except Exception as error:
+            expected = isinstance(error, InputError | FloatingPointError | OSError)
+            kinds = [name for name, kind in ERRORS.items() if isinstance(error, kind)] or ["engine"]
+            reply["error"] = {"kinds": kinds, "message": str(error) if expected else f"{type(error).__name__}: {error}"}
+        finally:
+            dialect.reset(token)
+    return {**reply, "warnings": [str(warning.message) for warning in caught]}
+
+
+def _from_r(name: str, value: Any) -> Any:
+    if name == "X":
+        foreign = {int(each["index"]): Foreign(each["kind"], each["values"]) for each in value["foreign"]}
+        return Table(value["values"], None if value["names"] is None else tuple(value["names"]), foreign)
+    if name == "model":
+        return state.restore(value["state"]).on(value["device"])
+    return value
+
+
+def _plain(value: Any) -> Any:
+    """Results as R takes them: a data frame becomes its columns, and a named tuple a dictionary."""
+    if hasattr(value, "columns"):
+        return {
+            "frame_columns": {str(name): _column(value[name]) for name in value.columns},
+            "frame_rows": None if value.index.name is None else [str(label) for label in value.index],
+        }
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
+def _column(series: Any) -> Any:
+    if series.dtype.kind in "fib":
+        return series.to_numpy(np.int32 if series.dtype.kind == "i" else None)
+    return {"text": series.fillna("").tolist(), "absent": series.isna().to_numpy()}
+
+
+def _options(estimator: str, options: dict[str, Any]) -> Options:
+    if isinstance(options.get("direction"), dict):
+        options["direction"] = dict(zip(options["direction"]["variables"], options["direction"]["signs"], strict=True))
+    if options.get("device") == "cuda:0" and not has_gpu():  # as in CRAN's FSDAM, whose default this is
+        options["device"] = "cpu"
+    if checks.is_number(count := options.get("n_components")) and count != int(count):
+        raise checks.refuse("n_components", "a whole number, 1 or more", count)
+    return KINDS[estimator](**options)
+
+
+def _described(model: Model) -> dict[str, Any]:
+    report, size = model.report, model.rows.effective
+    variances = -np.diff(report.mse) * len(model.columns.kept) * size / (size - 1)
+    return {
+        "state": state.export(model),
+        "estimator": model.options.estimator,
+        "description": model.describe(),
+        "names": list(model.columns.names),
+        "named": model.columns.named,
+        "components": model.component_names,
+        "rows": model.rows,
+        "report": report,
+        "explained": model.explained_ratio,
+        "cumulative": model.explained_ratio.cumsum(),
+        "sdev": np.sqrt(variances.clip(0)),
+    }
+
+
+def fit(estimator: str, options: dict[str, Any], X: Table, sample_weight: Any = None) -> dict[str, Any]:
+    model = fitting.fit(_options(estimator, options), X, sample_weight)
+    code, m = model.transform(X.values), model.n_components
+    prediction = [model.reconstruct(code[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
+    return {**_described(model), "code": code, "prediction": prediction}
+
+
+def predict(model: Model, X: Table, kind: str, n_components: Any = None) -> np.ndarray:
+    values = model.read(X)
+    if kind == "imputed":
+        return model.impute(values)
+    m = (
+        model.n_components
+        if n_components is None
+        else checks.whole("n_components", n_components, 1, model.n_components)
+    )
+    code = model.transform(values)[:, :m]
+    if kind in ("code", "normal"):
+        return code if kind == "code" else model.normal(code)
+    return model.reconstruct(code) if kind == "reconstruction" else values - model.reconstruct(code)
+
+
+def _shown(result: Any) -> dict[str, Any]:
+    """A result's fields, and what it prints."""
+    fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    return {**fields, "display": {"heading": result.heading(), "tables": result.tables()}}
+
+
+def _bootstrap(parts: dict[str, Any] | None) -> Any:
+    """Enough of a bootstrap that R holds for a summary or a plot."""
+    if parts is None:
+        return None
+    from pandas import DataFrame  # noqa: PLC0415
+
+    frames = {name: DataFrame(parts[name]) for name in ("components", "correlations")}
+    frames["components"] = frames["components"].set_index("component")
+    return SimpleNamespace(bands=parts["bands"], fit_mse=np.ravel(parts["fit_mse"]), **frames)
+
+
+def summary(model: Model, bootstrap: Any = None) -> dict[str, Any]:
+    return _shown(_late("summary").summarise(model, _bootstrap(bootstrap)))
+
+
+def figure(name: str, **arguments: Any) -> Any:
+    if "bootstrap" in arguments:
+        arguments["bootstrap"] = _bootstrap(arguments["bootstrap"])
+    return getattr(figures, name)(**arguments)
+
+
+def resample(method: str, model: Model | None = None, most: Any = None, scheduler: Any = None, **arguments: Any) -> Any:
+    """With no model, the default method; `most` overrides the number of components."""
+    holder: Any = KINDS["FSDAM"]() if model is None else model
+    if most is not None:
+        count = checks.whole("n_components", most, 1, 10**6)
+        holder = dataclasses.replace(holder if model is None else model.options, n_components=count)
+        holder = holder if model is None else dataclasses.replace(model, options=holder)
+    with _late("resampling.batches").cluster(scheduler):
+        return _shown(getattr(_late(""), method)(holder, **arguments))
+
+
+def simulate(design: str, **arguments: Any) -> Any:
+    return getattr(_late("datasets"), design)(**arguments)
+
+
+def config() -> dict[str, Any]:
+    return {
+        "version": __version__,
+        "engine": __file__.removesuffix("bridge.py"),
+        "python": sys.executable,
+        "python_version": sys.version.split()[0],
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+        "threads": torch.get_num_threads(),
+        "gpus": [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())] if has_gpu() else [],
+    }
+
+
+def _late(module: str) -> Any:
+    """A module that needs pandas or SciPy, which a plain fit should not wait for."""
+    return import_module(f".{module}", __package__)
+
+
+VERBS: dict[str, Callable[..., Any]] = {
+    **{verb.__name__: verb for verb in (fit, predict, summary, figure, resample, simulate, config)},
+    "reconstruct": lambda model, code: model.reconstruct(code),
+    "save": state.save,
+    "load": lambda path: _described(state.load(path)),
+    "check_monotone": lambda **arguments: _late("assumption").check_monotone(**arguments),
+}
