@@ -42,7 +42,10 @@ def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[st
 def _from_r(name: str, value: Any) -> Any:
     if name == "X":
         foreign = {int(each["index"]): Foreign(each["kind"], each["values"]) for each in value["foreign"]}
-        return Table(value["values"], None if value["names"] is None else tuple(value["names"]), foreign)
+        # R's NA is a signalling NaN, which NumPy's arithmetic warns of and its fmin() does not skip.
+        gaps = np.isnan(values := value["values"])
+        values = np.where(gaps, np.nan, values) if gaps.any() else values
+        return Table(values, None if value["names"] is None else tuple(value["names"]), foreign)
     if name == "model":
         return state.restore(value["state"]).on(value["device"])
     return value
@@ -73,7 +76,8 @@ def _options(estimator: str, options: dict[str, Any]) -> Options:
         options["direction"] = dict(zip(options["direction"]["variables"], options["direction"]["signs"], strict=True))
     if options.get("device") == "cuda:0" and not has_gpu():  # as in CRAN's FSDAM, whose default this is
         options["device"] = "cpu"
-    if checks.is_number(count := options.get("n_components")) and count != int(count):
+    count = options.get("n_components", 1)
+    if not (checks.is_number(count) and count == int(count) >= 1):  # R has no shares of variance
         raise checks.refuse("n_components", "a whole number, 1 or more", count)
     return KINDS[estimator](**options)
 

@@ -57,6 +57,7 @@ def curves(
     color: str = RED,
     title: str | None = None,
     xlabel: str | None = None,
+    ylabel: str = "Value, in the variable's own units",
 ) -> Figure:
     """Each variable's curve against one component, over the rows of X, with a bootstrap's bands."""
     data = figures.curves(model, X, component, variables, bootstrap)
@@ -72,6 +73,7 @@ def curves(
         ax.set_title(_text(textwrap.fill(name, 24)), fontsize=9)
         ax.tick_params(labelsize=8)
     figure.supxlabel(data.label + data.note if xlabel is None else xlabel)
+    figure.supylabel(ylabel)
     if title is not None:
         figure.suptitle(title)
     return figure
@@ -146,7 +148,8 @@ def biplot(
     **labels: Any,
 ) -> Axes:
     """Scores, with arrows for the Spearman correlations of the variables that follow them most."""
-    data, ax = figures.biplot(model, X, components, normal), _axes(ax, (8, 6))
+    data = figures.biplot(model, X, components, normal)
+    ax = _axes(ax, (6.5 + 0.13 * max(map(len, data.names)), 6))
     _groups(ax, data.scores, data.rows, group, len(X), colors)
     for name, tip, height in zip(data.names, data.reach * data.correlations, data.label_heights, strict=True):
         side = 1 if tip[0] >= 0 else -1
@@ -154,7 +157,7 @@ def biplot(
         ax.annotate("", tuple(tip), (0, 0), arrowprops={"arrowstyle": "->", "color": "black", "shrinkB": 0})
         ax.plot(*zip(tip, place, strict=True), ":", color=GREY, lw=0.7)
         ax.text(*place, _text(name), ha="left" if side > 0 else "right", va="center", fontsize=8)
-        ax.update_datalim([(place[0] + side * 0.05 * len(name) * data.reach, place[1])])
+        ax.update_datalim([(place[0] + side * 0.055 * len(name) * data.reach, place[1])])
     ax.autoscale_view()
     return _finish(ax, data.labels[0], data.labels[1], labels)
 

@@ -42,9 +42,9 @@ class Monotone(Search):
             if last is not None and (worse := sample.pooled(trained.errors) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last = trained if self.enforces else by_convention(sample, trained)
-            yield last
-            done.append(last.stage)
             earlier, before, mse = last.codes, mse, sample.pooled(last.errors)
+            yield last._replace(solution=last.solution._replace(loss=mse[:, 0]))
+            done.append(last.stage)
             codes = last.stage.extend(search.y, progress.codes)
             gains = torch.cat([progress.gains, before - mse], 1)
             progress = Progress(codes, search.residuals(last.stage.decoder(codes)), gains, guide)

@@ -100,7 +100,7 @@ class Search:
         focus = (1 - best.errors / before.clamp_min(TINY)).clamp(1e-3, 1).square()
         focus = focus / (focus + HEEDED**2)
         focus = focus / focus.mean(2, keepdim=True)
-        history = [sample.pooled(best.errors)]
+        history = [sample.pooled(before), sample.pooled(best.errors)]
         running, iterations = torch.ones_like(history[0], dtype=torch.bool), torch.zeros_like(history[0])
         for _ in range(self.max_iter):
             tick()

@@ -61,11 +61,11 @@ class Validation(Tables):
         return lines
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        errors = self.errors.set_index("n_components")
+        tried = self.errors.alpha.nunique(dropna=False) > 1
         return {
-            "Error on held-out cells": errors
-            if errors.alpha.nunique(dropna=False) > 1
-            else errors.drop(columns="alpha"),
+            "Error on held-out cells": self.errors
+            if tried
+            else self.errors.drop(columns="alpha").set_index("n_components"),
             "Each variable's error as a share of its variance, by number of components": self.variables,
         }
 

@@ -1,0 +1,29 @@
+"""Rerun the tables and figures of Fong and Xu (2021) and Takane (1995)."""
+
+import argparse
+from pathlib import Path
+
+import hvtn505
+import simulations
+import takane
+from report import Report
+
+SETTINGS = {"quick": {"epochs": 200, "n_sets": 6}, "full": {"epochs": 10_000, "n_sets": 100}}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--setting", choices=SETTINGS, default="quick", help="quick undertrains the published recipe")
+    parser.add_argument("--hvtn505", type=Path, help="a CSV file of FSDAM::hvtn505tier1, for Figure 6 and Table 2")
+    parser.add_argument("--out", type=Path, default=Path("build/paper"))
+    arguments = parser.parse_args()
+    if arguments.hvtn505 is not None and not arguments.hvtn505.is_file():
+        parser.error(f"{arguments.hvtn505} is not a file")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "tables.txt").write_text("")
+    report = Report(arguments.out, **SETTINGS[arguments.setting])
+    takane.examples(report)
+    if arguments.hvtn505 is not None:
+        hvtn505.figure_6_and_table_2(report, arguments.hvtn505)
+    for part in (simulations.figures_3_and_4, simulations.sample_size, simulations.vacuum, simulations.figure_2):
+        part(report)
+    print(f"The tables and figures are in {arguments.out}")
