@@ -1,0 +1,127 @@
+"""What the default method finds, and what it guarantees."""
+
+import numpy as np
+import pytest
+from helpers import error, hvtn505, largest_step_backwards, markers, panel, spearman
+
+import fsdam
+from fsdam.engine import monotone, stages
+
+
+def fit(data, m, **options):
+    return fsdam.FSDAM(m, random_state=0, **options).fit(data)
+
+
+@pytest.mark.parametrize("direction", ["consistent", "contrast", "increasing", {"Y1": -1, "Y9": 0}])
+def test_monotone_uncorrelated_and_honestly_reported(direction, data):
+    model = fit(data, 4, direction=direction)
+    scores = model.transform(data)
+    assert largest_step_backwards(model) <= 1e-12
+    np.testing.assert_allclose(np.cov(scores.T), np.eye(4), atol=1e-9)
+    np.testing.assert_allclose(model.mse_, [error(model, data, j) for j in range(1, 5)])
+    np.testing.assert_allclose(model.correlations_, spearman(data, scores), atol=1e-12)
+    assert model.explained_variance_ratio_.sum() == pytest.approx(1 - model.mse_[-1] * 120 / 119)
+
+
+def test_the_first_components_do_not_depend_on_how_many_follow(data, model):
+    np.testing.assert_array_equal(fit(data, 5).transform(data)[:, :3], model.transform(data))
+
+
+def test_a_fraction_takes_as_few_as_explain_it_and_none_takes_all(data):
+    assert fit(data, 0.9).n_components_ == 3
+    assert fit(data, None).mse_[-1] < 1e-3
+    assert fit(data.assign(twin=2 * data.Y1), None).n_components_ == 9
+
+
+def test_most_variance_rises_with_each_component(data):
+    turned = data * [-1, -1, -1, -1, 1, 1, -1, 1, -1]
+    pearson = np.corrcoef(turned.T, fit(turned, 4).transform(turned).T)[:9, 9:]
+    assert ((pearson * np.abs(pearson)).sum(0) > 0).all()
+
+
+def test_units_offsets_and_signs_change_nothing(data, model):
+    changed = (data + 50) * [1e-200, -1, 1e200, 3, -1e-3, 1, -7, 1, -1]
+    other = fit(changed, 3)
+    np.testing.assert_allclose(other.mse_, model.mse_, atol=1e-8)
+    np.testing.assert_allclose(np.abs(other.transform(changed)), np.abs(model.transform(data)), atol=1e-6)
+
+
+def test_a_falling_marker_is_learnt_unless_increasing_is_enforced(data):
+    turned = data.assign(Y3=-data.Y3)
+    assert fit(turned, 1).directions_[0, :5].tolist() == [1, 1, -1, 1, 1]
+    enforced = fit(turned, 2, direction="increasing")
+    assert (enforced.directions_ == 1).all()
+    assert enforced.mse_[0] > fit(turned, 1).mse_[0] + 0.05
+
+
+def test_a_free_variable_may_bend_back():
+    values, latent = panel(300, 4, m=1)
+    values = np.c_[values, np.cos(1.5 * latent)]
+    free = fit(values, 1, direction={4: 0})
+    assert free.directions_.tolist() == [[1, 1, 1, 1, 0]]
+    assert free.mse_[0] < 0.5 * fit(values, 1).mse_[0]
+
+
+@pytest.mark.parametrize(("n", "p"), [(250, 12), (200, 300)])
+def test_latents_of_equal_strength_come_out_unmixed(n, p):
+    for seed in range(6):
+        values, latents = panel(n, p, seed)
+        assert np.abs(spearman(latents, fit(values, 3).transform(values))).max(1).min() > 0.95
+
+
+def test_unseen_rows_have_far_less_error_than_under_pca():
+    train, test = markers(250), markers(2000, seed=1)
+    axes = np.linalg.svd((train - train.mean()) / train.std(), full_matrices=False)[2][:3]
+    scaled = ((test - train.mean()) / train.std()).to_numpy()
+    assert error(fit(train, 3), test, scale=train.std().to_numpy()) < 0.6 * np.mean(
+        (scaled - scaled @ axes.T @ axes) ** 2
+    )
+
+
+def test_the_encoder_bends_where_the_data_call_for_it():
+    rng = np.random.default_rng(0)
+    values = np.tanh(2.5 * (rng.uniform(0, 6, (800, 1)) - np.arange(6) - 0.5)) + rng.normal(0, 0.2, (800, 6))
+    assert fit(values, 1).mse_[0] < 0.8 * fit(values, 1, tol=1).mse_[0]
+    with pytest.warns(fsdam.UnfinishedWarning, match="C1 was still improving at `max_iter`"):
+        assert "still improving" in str(fit(values, 1, max_iter=1).summary())
+
+
+def test_scores_keep_rising_far_along_each_curve(model):
+    far = np.geomspace(0.1, 1e6, 60)
+    for j in range(3):
+        rows = model.inverse_transform(np.c_[np.zeros((120, j)), np.r_[-far[::-1], far]])
+        assert (np.diff(model.transform(rows)[:, j]) > 0).all()
+    assert np.isfinite(model.transform(np.full((1, 9), 1e308))).all()
+
+
+def test_further_starts_can_only_help_the_first_component(data):
+    assert fit(data, 1, n_init=6).mse_[0] < fit(data, 1).mse_[0]
+
+
+def test_a_stronger_ridge_fits_less_closely(data):
+    assert fit(data, 3, alpha=1).mse_[-1] < fit(data, 3, alpha=1000).mse_[-1]
+
+
+def test_unstandardised_errors_are_in_the_data_s_units(data):
+    scaled = data * [100, 1, 1, 1, 1, 1, 1, 1, 1000]
+    model = fit(scaled, 2, standardize=False)
+    assert model.mse_[-1] == pytest.approx(error(model, scaled, scale=1))
+    assert np.abs(model.correlations_[:, 0]).argmax() == 8
+
+
+def test_long_data_is_exact_on_all_rows_and_keeps_a_small_subgroup(monkeypatch):
+    values = panel(120_000, 9)[0]
+    values[:600] = np.random.default_rng(1).normal([2, -2, 2, -2, 0, 2, -2, 0, 2], 0.1, (600, 9))
+    model, scale = fit(values, 4), values.std(0, ddof=1)
+    assert model.mse_[-1] == pytest.approx(error(model, values))
+    np.testing.assert_allclose(np.cov(model.transform(values).T), np.eye(4), atol=1e-9)
+    assert largest_step_backwards(model) <= 1e-12
+    monkeypatch.setattr(stages, "SEARCH_ROWS", len(values))
+    monkeypatch.setattr(monotone, "FINISHING_ROWS", len(values))
+    assert error(model, values[:600], scale=scale) < 1.25 * error(fit(values, 4), values[:600], scale=scale)
+
+
+def test_hvtn505_falls_into_the_paper_s_clusters():
+    clusters = fit(hvtn505(), 3).summary().variables.cluster.tolist()
+    assert clusters[1:6] == ["C1"] * 5
+    assert {clusters[0], clusters[7]} == {"C2", "C3"}

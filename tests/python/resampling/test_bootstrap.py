@@ -1,0 +1,99 @@
+"""The bootstrap and random restarts."""
+
+import numpy as np
+import pytest
+from helpers import QUICK, every_estimator, holed, panel, spearman
+
+import fsdam
+from fsdam.resampling import batches
+
+
+def test_a_replicate_is_a_plain_refit_with_the_rows_weights_and_gaps(data):
+    rows, weights = holed(data, 0.1), np.r_[0, np.linspace(1, 3, 119)]
+    model = QUICK["FSDAM"](3).fit(rows, sample_weight=weights)
+    result = fsdam.bootstrap(model, rows, 4, clusters=np.arange(120) ** 0.5 // 1, sample_weight=weights, random_state=0)
+    assert not result.counts[:, 0].any()
+    for counts, mse in zip(result.counts, result.mse, strict=True):
+        drawn = np.arange(120).repeat(counts)
+        np.testing.assert_allclose(QUICK["FSDAM"](3).fit(rows.iloc[drawn], sample_weight=weights[drawn]).mse_, mse)
+
+
+def test_replicates_depend_on_the_seed_and_their_number_alone(data, model, monkeypatch):
+    expected = fsdam.bootstrap(model, data, 12, random_state=5, n_jobs=1)
+    starts = fsdam.stability(model, data, 6, random_state=5)
+    monkeypatch.setitem(batches.BATCH_BYTES, "cpu", 2**21)
+    found = fsdam.bootstrap(model, data, 7, random_state=5, n_jobs=2)
+    np.testing.assert_array_equal(found.counts, expected.counts[:7])
+    np.testing.assert_allclose(found.scores, expected.scores[:7], atol=1e-8)
+    np.testing.assert_allclose(fsdam.stability(model, data, 4, random_state=5).mse, starts.mse[:4])
+
+
+def test_strata_keep_their_sizes_and_clusters_stay_whole(data, model):
+    strata, clusters = np.array(["case"] * 20 + ["control"] * 100), np.arange(120) // 4
+    counts = fsdam.bootstrap(model, data, 10, strata=strata, clusters=clusters, random_state=0).counts
+    assert (counts[:, :20].sum(1) == 20).all()
+    assert (counts[:, ::4].repeat(4, 1) == counts).all()
+    assert counts.max() > 1
+
+
+def test_components_that_swap_are_matched_and_counted():
+    values = panel(200, 12)[0] * ([1, -1] * 6)
+    model = QUICK["FSDAM"](3).fit(values)
+    result = fsdam.bootstrap(model, values, 40, random_state=0)
+    assert result.components.swapped.max() > 0.2
+    assert min(np.diag(spearman(scores, model.transform(values))).min() for scores in result.scores) > 0.9
+    assert model.summary(result).variables.support.min() == 1
+    curves = fsdam.figures.curves(model, component=2, bootstrap=result)
+    assert np.mean((curves.lower <= curves.curves) & (curves.curves <= curves.upper)) > 0.95
+
+
+def test_intervals_narrow_with_the_root_of_the_rows():
+    def width(n):
+        values = panel(n, 6, m=2)[0]
+        table = fsdam.bootstrap(QUICK["FSDAM"](), values, 60, random_state=0).correlations
+        assert table.estimate.between(table.lower, table.upper).all()
+        return (table.upper - table.lower).median()
+
+    assert 2 < width(100) / width(900) < 4.5
+
+
+@every_estimator
+def test_every_estimator_can_be_resampled(make, data):
+    model = make().fit(data)
+    assert len(np.unique(fsdam.bootstrap(model, data, 3).mse, axis=0)) == 3
+    assert len(np.unique(fsdam.stability(model, data, 3).mse, axis=0)) == 3
+
+
+def test_stability_tells_a_real_component_from_an_arbitrary_one():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 1)) + rng.normal(size=(300, 20))
+    agreement = fsdam.stability(QUICK["FSDAM"](3), values, random_state=0).components["median"]
+    assert agreement.iloc[0] > 0.98 > 0.8 > agreement.iloc[2]
+
+
+@pytest.mark.parametrize("resample", [fsdam.bootstrap, fsdam.stability, fsdam.cross_validate])
+def test_a_weighted_model_needs_its_weights(resample, data):
+    with pytest.raises(fsdam.InputError, match="fitted with weights"):
+        resample(QUICK["FSDAM"]().fit(data, sample_weight=np.arange(120)), data)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"n_boot": 10**9}, "from 2 to 100,000"),
+        ({"level": 95}, "between 0 and 1"),
+        ({"strata": [1, 2]}, "one value for each of the 120 rows"),
+        ({"strata": [None, *["a"] * 119]}, "missing in row 0"),
+        ({"strata": np.arange(120) % 2, "clusters": np.arange(120) // 2}, "within one of the `strata`"),
+        ({"strata": np.arange(120)}, "all replicates would be the same"),
+        ({"sample_weight": np.linspace(1, 2, 120)}, "that the model was fitted to"),
+    ],
+)
+def test_a_bad_design_is_refused(arguments, message, data, model):
+    with pytest.raises(fsdam.InputError, match=message):
+        fsdam.bootstrap(model, data, **arguments)
+
+
+def test_another_fit_s_bootstrap_is_refused(data, model):
+    with pytest.raises(fsdam.InputError, match="another fit"):
+        model.summary(fsdam.bootstrap(QUICK["FSDAM"](3), data[:100], 3))

@@ -1,0 +1,59 @@
+"""A real Dask cluster on loopback."""
+
+import os
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from joblib import parallel_config
+
+import fsdam
+from fsdam.resampling import batches
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+        yield running
+
+
+def test_a_cluster_gives_the_local_result_even_if_a_worker_is_lost(cluster, data, model, monkeypatch, tmp_path):
+    grave = tmp_path / "died"
+
+    class DieOnce(WorkerPlugin):
+        """Ends one worker's process as it takes up its second batch."""
+
+        started = 0
+
+        def transition(self, key, start, finish, **_):
+            self.started += finish == "executing"
+            if self.started == 2 and not grave.exists():
+                grave.touch()
+                os._exit(1)
+
+    monkeypatch.setitem(batches.BATCH_BYTES, "cpu", 2**21)
+    local = fsdam.bootstrap(model, data, 30, random_state=0)
+    with Client(cluster) as client, parallel_config(backend="dask"):
+        client.register_plugin(DieOnce())
+        remote = fsdam.bootstrap(model, data, 30, random_state=0)
+    assert grave.exists()
+    np.testing.assert_allclose(remote.scores, local.scores, atol=1e-8)
+
+
+def test_workers_with_another_version_are_refused(cluster, data, model, monkeypatch):
+    monkeypatch.setattr(batches, "__version__", "0.0")
+    with Client(cluster), parallel_config(backend="dask"), pytest.raises(fsdam.InputError, match="these Dask workers"):
+        fsdam.bootstrap(model, data)
+
+
+def test_r_reaches_a_cluster_by_its_address(cluster, rscript):
+    before = len(cluster.scheduler.transition_log)
+    printed = rscript(
+        f"""
+        fit <- fsdam(iris[1:4], 2)
+        remote <- fsdam_bootstrap(fit, 20, seed = 1, scheduler = "{cluster.scheduler_address}")
+        cat(all.equal(remote$mse, fsdam_bootstrap(fit, 20, seed = 1)$mse))
+        """
+    )
+    assert printed == "TRUE"
+    assert len(cluster.scheduler.transition_log) > before

@@ -1,0 +1,4 @@
+library(testthat)
+library(fsdamr)
+
+test_check("fsdamr")

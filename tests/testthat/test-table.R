@@ -1,0 +1,56 @@
+test_that("every kind of table gives the plain result and is not changed", {
+  skip_if_not_installed("data.table")
+  skip_if_not_installed("bit64")
+  plain <- with_gaps(cbind(round(100 * markers[1:3]), high = as.double(markers$Y9 > 0)))
+  plain$high[4] <- NA
+  typed <- data.frame(Y1 = as.integer(plain$Y1), Y2 = bit64::as.integer64(plain$Y2), Y3 = 0, high = plain$high > 0)
+  typed$Y3 <- matrix(plain$Y3)
+  expected <- fsdam(plain, 2)
+  forms <- list(
+    typed, tibble::as_tibble(plain), data.table::as.data.table(plain), as.matrix(plain), sapply(plain, as.integer),
+    unname(as.matrix(plain))
+  )
+  for (form in forms) {
+    before <- serialize(form, NULL)
+    found <- fsdam(form, 2)
+    filled <- predict(found, type = "imputed")
+    expect_identical(found$code, expected$code)
+    expect_identical(class(filled), class(form))
+    expect_equal(as.matrix(filled), as.matrix(predict(expected, type = "imputed")), ignore_attr = TRUE)
+    expect_identical(serialize(form, NULL), before)
+  }
+  expect_equal(fsdam(scale(plain), 2)$code, expected$code)
+})
+
+test_that("unusable columns are named, with positions from 1", {
+  mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "<0.5"))
+  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<0.5\".*half")
+  expect_refusal(fsdam(as.matrix(mixed)), "\"id\" holds text")
+  logged <- markers
+  logged$Y2[7] <- log(0)
+  expect_refusal(fsdam(logged), "-inf in column \"Y2\", row 7")
+  expect_refusal(fsdam(cbind(markers, empty = NA)), "Nothing is observed.*\"empty\"")
+  expect_refusal(fsdam(cbind(markers, markers[1])), "more than one column named \"Y1\"")
+  expect_refusal(fsdam(markers[1:2, ]), "at least 3")
+  expect_refusal(fsdam(markers$Y1), "a data frame or a matrix")
+})
+
+test_that("a constant column gives an R warning and is rebuilt", {
+  expect_warning(flat <- fsdam(cbind(markers, k = c(5, NA)), 3), "\"k\"", class = "fsdam_warning")
+  expect_identical(flat$mse, fit$mse)
+  expect_identical(unique(fitted(flat)[, "k"]), 5)
+  expect_identical(summary(flat)$variables["k", "cluster"], NA_character_)
+})
+
+test_that("names are kept as typed", {
+  odd <- setNames(markers[1:5], c("", "a b", "IFN-\u03b3", "$x", "state"))
+  found <- fsdam(odd, 2)
+  expect_identical(rownames(summary(found)$correlations), names(odd))
+  expect_identical(predict(found, rev(odd)), found$code)
+})
+
+test_that("bad weights are refused", {
+  for (bad in list(c(-1, rep(1, 59)), c(NA, rep(1L, 59)), rep(0, 60), 1, factor(1:60))) {
+    expect_refusal(fsdam(markers, weights = bad), "`weights`")
+  }
+})

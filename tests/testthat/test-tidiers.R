@@ -1,0 +1,13 @@
+test_that("the tidiers have broom's forms for prcomp()", {
+  scores <- tidy(fit)
+  expect_named(scores, c("row", "PC", "value"))
+  expect_identical(scores$value[scores$row == 2], unname(fit$code[2, ]))
+  expect_identical(subset(tidy(fit, "rotation"), column == "Y9" & PC == 3)$value, fit$correlations["Y9", "C3"])
+  pcs <- tidy(fit, "eigenvalues")
+  expect_named(pcs, c("PC", "std.dev", "percent", "cumulative"))
+  expect_equal(pcs$std.dev^2 / 9, pcs$percent)
+  expect_identical(glance(fit)$mse, fit$mse[3])
+  expect_named(augment(fit, cbind(markers, arm = "a")), c(".rownames", names(markers), "arm", paste0(".fittedPC", 1:3)))
+  expect_equal(augment(fit, newdata = markers[5:6, ])$.fittedPC2, fit$code[5:6, 2])
+  expect_refusal(augment(fit, markers[1:5, ]), "`newdata`")
+})
