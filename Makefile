@@ -1,6 +1,6 @@
 ENV := tools/in-env
 
-.PHONY: demo test install lint test-python test-r check-r test-packaging docs bench paper
+.PHONY: demo test install lint test-python test-r check-r check-dependencies docs bench paper
 
 demo: install
 	mkdir -p build
@@ -22,11 +22,14 @@ test-python: install
 	$(ENV) pytest -q
 
 test-r:
-	$(ENV) Rscript -e 'testthat::test_local()'
+	FSDAM_OUTSIDE_DATA=$(CURDIR)/../shared/data $(ENV) Rscript -e 'testthat::test_local()'
 
-# Builds the vignettes, runs the examples and testthat, and then uses the tarball as a user would.
+# Builds the vignettes, and runs the examples and testthat.
 check-r:
 	$(ENV) tools/check-r
+
+check-dependencies: install
+	$(ENV) tools/check-dependencies
 
 docs:
 	$(ENV) Rscript -e 'roxygen2::roxygenise()'

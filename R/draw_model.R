@@ -33,7 +33,8 @@ draw_curves <- function(numbers, colour, style) {
     axes(c(numbers$grid, numbers$scores), c(numbers$curves[, j], numbers$values[, j], band), inner, ann = FALSE)
     dots(numbers$scores, numbers$values[, j], style)
     if (!is.null(band)) {
-      graphics::polygon(c(numbers$grid, rev(numbers$grid)), band, col = grDevices::adjustcolor(colour, 0.3), border = NA)
+      around <- c(numbers$grid, rev(numbers$grid))
+      graphics::polygon(around, band, col = grDevices::adjustcolor(colour, 0.3), border = NA)
     }
     graphics::lines(numbers$grid, numbers$curves[, j], col = colour, lwd = styled(style, "lwd", 2))
     panel_title(numbers$names[j])

@@ -59,7 +59,9 @@ as_group <- function(group, n, call) {
   if (is.null(group)) {
     return(NULL)
   }
-  if (!is.atomic(group) || length(group) != n) refuse("group", sprintf("a value for each of the %d rows", n), group, call)
+  if (!is.atomic(group) || length(group) != n) {
+    refuse("group", sprintf("a value for each of the %d rows", n), group, call)
+  }
   group <- factor(group, exclude = NULL)
   if (nlevels(group) > 40) {
     abort(sprintf("`group` has %d values, too many to tell apart. Cut it into a few classes.", nlevels(group)), call)

@@ -26,6 +26,9 @@ styled <- function(style, name, default, n = length(default)) {
 
 # Points that stay readable when there are thousands.
 dots <- function(x, y, style, col = styled(style, "col", grey, length(x)), pch = styled(style, "pch", 16, length(x))) {
+  if (length(x) == 0) {
+    return(invisible())
+  }
   many <- length(x) > 1000
   shade <- grDevices::adjustcolor(col, if (many) 0.35 else 0.65)
   graphics::points(x, y, col = shade, pch = pch, cex = styled(style, "cex", if (many) 0.4 else 0.8, length(x)))

@@ -40,9 +40,8 @@ prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_na
   x["case_weights"] <- list(recipes::are_weights_used(weights, unsupervised = TRUE))
   x["res"] <- list(NULL)
   if (length(x$columns) > 0 && !isTRUE(x$num_comp == 0)) {
-    dat <- training[x$columns]
     weights <- if (isTRUE(x$case_weights)) as.double(weights)
-    fit_with <- function(m) do.call("fsdam", c(list(quote(dat), m, weights = quote(weights)), x$options))
+    fit_with <- function(m) do.call("fsdam", c(list(quote(training[x$columns]), m, weights = quote(weights)), x$options))
     # Constant or redundant columns can leave a resample fewer dimensions than were asked for.
     fit <- tryCatch(fit_with(x$num_comp), fsdam_dimension_error = function(error) fit_with(NULL))
     fit[c("data", "code", "prediction", "weights")] <- list(NULL)

@@ -18,7 +18,7 @@ step_fsdam(
   id = recipes::rand_id("fsdam")
 )
 
-tidy.step_fsdam(x, type = c("coef", "variance"), ...)
+\method{tidy}{step_fsdam}(x, type = c("coef", "variance"), ...)
 }
 \arguments{
 \item{recipe}{A recipe.}

@@ -6,11 +6,11 @@
 \alias{augment.fsdam}
 \title{Tidy a fit}
 \usage{
-tidy.fsdam(x, matrix = "u", ...)
+\method{tidy}{fsdam}(x, matrix = "u", ...)
 
-glance.fsdam(x, ...)
+\method{glance}{fsdam}(x, ...)
 
-augment.fsdam(x, data = NULL, newdata = NULL, ...)
+\method{augment}{fsdam}(x, data = NULL, newdata = NULL, ...)
 }
 \arguments{
 \item{x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}

@@ -15,7 +15,7 @@ from . import __version__, checks, figures, fitting, state
 from .engine.runtime import has_gpu
 from .messages import Dialect, DimensionError, InputError, dialect
 from .model import Model
-from .options import KINDS, Options
+from .options import KINDS, MonotoneOptions, Options
 from .table import Foreign, Table
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
@@ -151,7 +151,7 @@ def figure(name: str, **arguments: Any) -> Any:
 
 def resample(method: str, model: Model | None = None, most: Any = None, scheduler: Any = None, **arguments: Any) -> Any:
     """With no model, the default method; `most` overrides the number of components."""
-    holder: Any = KINDS["FSDAM"]() if model is None else model
+    holder: Any = MonotoneOptions() if model is None else model
     if most is not None:
         count = checks.whole("n_components", most, 1, 10**6)
         holder = dataclasses.replace(holder if model is None else model.options, n_components=count)

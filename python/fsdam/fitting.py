@@ -16,7 +16,7 @@ from .engine.sample import Sample, Scaling
 from .engine.stages import Fit, Prepared, fit_stages, prepare
 from .engine.starts import Starts
 from .engine.trees import combine
-from .messages import DimensionError, UnfinishedWarning, warn, word
+from .messages import DimensionError, InputError, UnfinishedWarning, warn, word
 from .model import Model, Report, Rows
 from .options import Options, PublishedOptions
 from .resources import pick_device, progress, require_memory
@@ -84,6 +84,8 @@ def prepare_members(
     def scaled(moments: Scaling) -> Scaling:
         if options.standardize:
             return moments
+        if not 1e-100 < (largest := (moments.centre.abs() + moments.scale).max().item()) < 1e100:
+            raise InputError(f"The squares of values near {largest:.0e} cannot be computed. Standardise the variables.")
         if isinstance(options, PublishedOptions):  # the recipe takes the numbers as they come
             return Scaling(torch.zeros_like(moments.centre), torch.ones_like(moments.scale))
         # One unit for all variables keeps their proportions, and the ridge its meaning.

@@ -55,7 +55,7 @@ def shown(value: object) -> str:
     if value is None:
         return word("None")
     if isinstance(value, float):
-        return word("NaN") if value != value else f"{value:g}"  # noqa: PLR0124
+        return word("NaN") if value != value else f"{value:g}"
     return f'"{value}"' if isinstance(value, str) else f"{value!s:.60}"
 
 

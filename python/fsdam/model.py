@@ -158,7 +158,7 @@ def component_names(m: int) -> list[str]:
 
 def explained_ratio(mse: np.ndarray) -> np.ndarray:
     """Each component's own gain as a share of the variance, from the errors with 0 ... m."""
-    return np.asarray(-np.diff(mse) / mse[..., :1])
+    return np.asarray(-np.diff(mse) / mse[..., :1].clip(1e-300))
 
 
 def model_of(holder: Any) -> Model:

@@ -149,7 +149,7 @@ def _from_columns(columns: Sequence[np.ndarray], n: int) -> Table:
             raise InputError(f"Complex data not supported: {word('X')} must hold real numbers.")
         present = ~isna(column)
         kinds = set(map(type, column[present])) if column.dtype == object else {column.dtype.type}
-        odd = [kind for kind in kinds if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64]
+        odd = [kind for kind in kinds if kind is np.timedelta64 or not issubclass(kind, Real | Decimal | np.bool_)]
         if not odd:
             values[present, j] = column[present]
         elif any(issubclass(kind, str) for kind in odd):

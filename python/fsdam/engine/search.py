@@ -17,7 +17,6 @@ from .stages import Tick
 from .starts import Starts, best_of
 from .trees import choose, combine
 
-
 HEEDED = 0.2  # a variable of which the component explains this share counts half in its encoder
 
 

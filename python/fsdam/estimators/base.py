@@ -89,9 +89,10 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._fitted = model
         self.n_components_ = model.n_components
         self.n_features_in_ = len(model.columns.names)
-        vars(self).pop("feature_names_in_", None)
         if model.columns.named:
             self.feature_names_in_ = np.array(model.columns.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self.mse_ = report.mse[1:].copy()
         self.pca_mse_ = report.pca_mse[1:].copy()
         self.loss_ = report.loss.copy()

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from threading import get_ident
 from typing import Any
 
@@ -13,12 +15,12 @@ from joblib.parallel import get_active_backend
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from .. import checks, fitting
+from .. import __version__, checks, fitting
 from ..engine.ranks import order_codes
-from ..engine.runtime import computing, threads_restored, row_blocks, tensor
+from ..engine.runtime import computing, row_blocks, tensor, threads_restored
 from ..engine.stages import Fit, Method, fit_stages
 from ..engine.starts import Starts
-from ..messages import InputError, UnfinishedWarning, warn, word
+from ..messages import InputError, UnfinishedWarning, listing, warn, word
 from ..model import Model, model_of
 from ..options import Options
 from ..resources import pick_device, progress, require_memory
@@ -69,12 +71,14 @@ def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Ar
     if n_jobs is not None:
         n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
     local = 1 if device.type == "cuda" else max(1, min(cpu_count(), n_batches, int(2**33 // each)))
-    tasks = (delayed(_Batch(job, range(*edges[i : i + 2]), device, get_ident()))() for i in range(n_batches))
+    # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
+    caller, workers = get_ident(), _workers(local)
+    tasks = (delayed(partial(_run_batch, job, range(*ends), device, caller))() for ends in pairwise(edges))
     stacked: Arrays = {}
     with progress(count, unit, options.verbose) as report, threads_restored():
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
-        parallel = Parallel(n_jobs or _workers(local), prefer="threads", batch_size=1, return_as="generator")
-        for start, stop, arrays in zip(edges, edges[1:], parallel(tasks), strict=False):
+        parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
+        for arrays, (start, stop) in zip(parallel(tasks), pairwise(edges), strict=True):
             for name, array in arrays.items():
                 if name not in stacked:
                     stacked[name] = np.empty((count, *array.shape[1:]), array.dtype)
@@ -86,25 +90,23 @@ def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Ar
 
 
 def _workers(local: int) -> int:
-    """All of a cluster's workers, or so many local ones."""
-    return -1 if hasattr(get_active_backend()[0], "client") else local
+    """All of a Dask cluster's workers, or so many local ones."""
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None:
+        return local
+    # joblib would wait for ever for a task that a worker cannot unpickle.
+    versions = client.run(lambda: __import__("fsdam").__version__, on_error="return")
+    if stale := [worker for worker, version in versions.items() if version != __version__]:
+        raise InputError(f"Install fsdam {__version__} on these Dask workers: {listing(stale)}.")
+    return -1
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """A task that holds its own data. Arguments would be scattered to one Dask worker, and lost with it."""
-
-    job: Job
-    replicates: range
-    device: torch.device
-    caller: int  # the thread that asked
-
-    def __call__(self) -> Arrays:
-        if get_ident() != self.caller:  # workers fill the cores; threads of their own would only compete
-            torch.get_num_threads()  # sets this thread's count, which would otherwise happen later
-            torch.set_num_threads(1)
-        with computing():
-            return self.job(self.replicates, self.device)
+def _run_batch(job: Job, replicates: range, device: torch.device, caller: int) -> Arrays:
+    if get_ident() != caller:  # workers fill the cores; threads of their own would only compete
+        torch.get_num_threads()  # sets this thread's count, which would otherwise happen later
+        torch.set_num_threads(1)
+    with computing():
+        return job(replicates, device)
 
 
 @contextmanager
@@ -146,8 +148,8 @@ def seeded(options: Options, seed: int) -> Options:
     return replace(options, random_state=seed if options.random_state is None else checks.seed(options.random_state))
 
 
-def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, Training, Refit]:
-    """The main fit, its training data, and how to repeat it. An unfitted estimator is fitted first."""
+def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, np.ndarray, Training, Refit]:
+    """The main fit, its codes and training data, and how to repeat it. An unfitted estimator is fitted first."""
     options = options_of(holder, weights)
     if is_fitted(holder):
         model = model_of(holder)
@@ -155,17 +157,18 @@ def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, T
         model = fitting.fit(seeded(options, seed), data, weights)
         options = model.options
     training = fitting.read_training(options, data, weights, model.columns)
-    if not _fitted_to(model, training):
+    codes = model.transform(training.table.values[training.rows])
+    if not _fitted_to(model, training, codes):
         raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
     method = options.method(model.columns)
-    return model, training, Refit(options, method, model.n_components, training.values, training.weights)
+    return model, codes, training, Refit(options, method, model.n_components, training.values, training.weights)
 
 
-def _fitted_to(model: Model, training: Training) -> bool:
+def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
     """Whether these rows give the model's own error."""
     if len(training.values) != model.rows.used or not np.array_equal(training.columns.kept, model.columns.kept):
         return False
-    fitted = model.columns.narrow(model.reconstruct(model.transform(training.values)))
+    fitted = model.columns.narrow(model.reconstruct(codes))
     scale = model.scorer.scaling.scale[0].numpy() if model.options.standardize else 1
     squares = np.square((training.values - fitted) / scale)
     mse = (training.weights @ np.nansum(squares, 1)) / (training.weights @ (~np.isnan(squares)).sum(1))
@@ -175,7 +178,7 @@ def _fitted_to(model: Model, training: Training) -> bool:
 def score(fit: Fit, values: np.ndarray) -> Tensor:
     """Every member's codes for the same rows, (B, n, m)."""
     scorer, device = fit.scorer, fit.codes.device
-    blocks = row_blocks(*values.shape, device)
+    blocks = row_blocks(len(values), values.shape[1], device)
     return torch.cat([scorer.codes(tensor(values[rows], device)[None]) for rows in blocks], 1)
 
 

@@ -90,14 +90,14 @@ def bootstrap(
     """
     count, level = checks.whole("n_boot", n_boot, 2, batches.MOST_REPLICATES), checks.fraction("level", level)
     seed = checks.seed(random_state)
-    main, training, refit = batches.reference(model, X, sample_weight, seed)
+    main, codes, training, refit = batches.reference(model, X, sample_weight, seed)
     design = Design.of(training, strata, clusters, seed)
     (n, p), m = training.table.values.shape, main.n_components
     keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)
     needed = 8 * count * (2 * m * len(LEVELS) * p + keep * n * (m + 1))
     require_memory(needed, f"Keeping {count:,} replicates", f"Lower {word('n_boot')}.")
     everything = main.columns.narrow(training.table.values)
-    job = _Replicates(refit, design, everything, training.rows, main.transform(training.values), keep)
+    job = _Replicates(refit, design, everything, training.rows, codes, keep)
     found = batches.run(job, refit, count, n_jobs, "replicate")
     tails = [(1 - level) / 2, (1 + level) / 2]
     return Bootstrap(
@@ -160,7 +160,7 @@ def _interval(estimate: np.ndarray, replicates: np.ndarray, tails: list[float]) 
 
 
 def _components(main: Model, found: Arrays, tails: list[float]) -> pd.DataFrame:
-    gains, table = explained_ratio(found["mse"]), {}
+    gains, table = explained_ratio(found["mse"]), dict[str, np.ndarray]()
     for name, estimate, replicates in (
         ("explained", main.explained_ratio, np.take_along_axis(gains, found["order"], 1)),
         ("cumulative", main.explained_ratio.cumsum(), gains.cumsum(1)),

@@ -56,8 +56,8 @@ def stability(
 ) -> Stability:
     """Refit `model` from random starts, to the data X that it was fitted to."""
     count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
-    main, training, refit = batches.reference(model, X, sample_weight, seed)
-    found = batches.run(_Restarts(refit, seed, main.transform(training.values)), refit, count, n_jobs, "start")
+    main, codes, _, refit = batches.reference(model, X, sample_weight, seed)
+    found = batches.run(_Restarts(refit, seed, codes), refit, count, n_jobs, "start")
     agreement, mse = found["agreement"], found["mse"][:, 1:]
     table = {
         "median": np.median(agreement, 0),

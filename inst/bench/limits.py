@@ -1,0 +1,51 @@
+"""Growth with size, start-up from R, and a GPU's speed where there is one."""
+
+import subprocess
+import sys
+
+import baseline
+import pandas as pd
+import torch
+from cases import COMPONENTS, assays, measure
+
+import fsdam
+
+
+def _fit_seconds(n: int, p: int, device: str = "cpu") -> float:
+    values, model = assays(n, p)[0], fsdam.FSDAM(COMPONENTS, device=device, random_state=1, verbose=False)
+    return measure(lambda: model.fit(values)).seconds
+
+
+def ratios() -> pd.DataFrame:
+    def process(*command: str) -> float:
+        return measure(lambda: subprocess.run(command, check=True)).seconds
+
+    cold_fit = "library(fsdamr); set.seed(1); fit <- fsdam(matrix(rexp(1200), 150) + rnorm(150))"
+    pairs = {
+        "rows, 10,000 to 100,000": (_fit_seconds(10**4, 20), _fit_seconds(10**5, 20)),
+        "rows, 100,000 to 1,000,000": (_fit_seconds(10**5, 20), _fit_seconds(10**6, 20)),
+        "columns, 100 to 1,000": (_fit_seconds(500, 100), _fit_seconds(500, 1000)),
+        "columns, 1,000 to 10,000": (_fit_seconds(500, 1000), _fit_seconds(500, 10_000)),
+        "import torch to a cold Rscript": (
+            process(sys.executable, "-c", "import torch"),
+            process("Rscript", "-e", cold_fit),
+        ),
+    }
+    table = pd.DataFrame(pairs, ["from, s", "to, s"]).T
+    return table.assign(ratio=table["to, s"] / table["from, s"])
+
+
+def gpu() -> pd.Series | None:
+    if not torch.cuda.is_available():
+        return None
+    small = assays(150, 8)[0]
+    model = fsdam.FSDAM(4, device="cuda", random_state=1, verbose=False).fit(small)
+    published = fsdam.PublishedFSDAM(4, device="cuda", random_state=1, verbose=False)
+    seconds = {
+        "1,000 bootstrap fits of 150 x 8": measure(lambda: fsdam.bootstrap(model, small, 1000, random_state=1)).seconds,
+        "published recipe, 150 x 8": measure(lambda: published.fit(small)).seconds,
+        "baseline on the GPU, 150 x 8": baseline.seconds(small, 4, "cuda"),
+    }
+    for n in (150, 10**4, 10**5, 10**6, 10**7):
+        seconds |= {f"{n:,} x 20, {device}": _fit_seconds(n, 20, device) for device in ("cpu", "cuda", "auto")}
+    return pd.Series(seconds, name="seconds")
