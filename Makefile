@@ -3,8 +3,8 @@ ENV := tools/in-env
 .PHONY: demo test install lint test-python test-r check-r check-dependencies docs bench paper
 
 demo: install
-	mkdir -p build
-	$(ENV) Rscript tools/demo.R build/demo.pdf
+	mkdir -p out
+	$(ENV) Rscript tools/demo.R out/demo.pdf
 
 test: lint test-python check-r
 

@@ -14,7 +14,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--setting", choices=SETTINGS, default="quick", help="quick undertrains the published recipe")
     parser.add_argument("--hvtn505", type=Path, help="a CSV file of FSDAM::hvtn505tier1, for Figure 6 and Table 2")
-    parser.add_argument("--out", type=Path, default=Path("build/paper"))
+    parser.add_argument("--out", type=Path, default=Path("out/paper"))
     arguments = parser.parse_args()
     if arguments.hvtn505 is not None and not arguments.hvtn505.is_file():
         parser.error(f"{arguments.hvtn505} is not a file")

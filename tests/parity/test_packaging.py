@@ -19,7 +19,7 @@ def run(*command, **options):
 def repository(tmp_path_factory):
     """The working tree, committed to a repository of its own."""
     copy = tmp_path_factory.mktemp("source") / "fsdam"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", ".*_cache", "__pycache__", "build"))
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", ".*_cache", "__pycache__", "out"))
     run("git", "init", "--quiet", cwd=copy)
     run("git", "add", ".", cwd=copy)
     run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "--quiet", "-m", "All", cwd=copy)
