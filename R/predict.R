@@ -49,6 +49,9 @@ residuals.fsdam <- function(object, n_components = NULL, newdata = NULL, ...) {
 predicted <- function(fit, newdata, type, n_components, call) {
   check_fit(fit, call, "object")
   data <- rows_of(fit, newdata, "newdata", call)
+  if (is.null(newdata) && is.null(n_components) && type == "reconstruction") {
+    return(fit$prediction[[length(fit$prediction)]])
+  }
   if (is.atomic(data) && is.null(dim(data))) data <- t(data)
   arguments <- list(model = fit$model, X = as_table(data, "newdata", call, wanted_by(fit)), kind = type)
   arguments <- c(arguments, scalars(list(n_components = n_components), call))

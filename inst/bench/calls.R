@@ -13,7 +13,7 @@ measure <- function(call) {
   writeLines("5", "/proc/self/clear_refs")
   held <- megabytes("VmRSS")
   times <- NULL
-  while (length(times) < 2 || (length(times) < 20 && sum(times) < 2)) {
+  while (length(times) < 20 && sum(times) < 2) {
     start <- Sys.time()
     eval(call, globalenv())
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

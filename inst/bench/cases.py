@@ -20,7 +20,7 @@ class Size(NamedTuple):
 
 SIZES = {
     "small": Size(200, 10, n_boot=200, epochs=1000),
-    "long": Size(1_000_000, 20, n_boot=4, epochs=2),
+    "long": Size(1_000_000, 20, n_boot=4, epochs=1),
     "wide": Size(500, 1000, n_boot=20, epochs=100),
 }
 
@@ -47,10 +47,10 @@ def _megabytes(field: str) -> float:
 
 
 def measure(work: Callable[[], object]) -> Cost:
-    """The best of two to twenty runs, and the first run's peak memory above what was held. Needs Linux."""
+    """The best of up to twenty runs in two seconds, and the first run's peak memory above what was held. Needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")
     held, times = _megabytes("VmRSS"), []
-    while len(times) < 2 or (len(times) < 20 and sum(times) < 2):
+    while len(times) < 20 and sum(times) < 2:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

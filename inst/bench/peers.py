@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA, KernelPCA
 
 import fsdam
 
-MOST_ROWS = {"kernel PCA": 5000, "princurve": 20_000, "pcaMethods": 200}  # beyond these they take too long
+MOST_ROWS = {"kernel PCA": 5000, "princurve": 2000}  # beyond these they take too long
 
 
 def compare(train: np.ndarray, unseen: np.ndarray, folder: Path, pcamethods_rscript: str) -> pd.DataFrame:
@@ -34,8 +34,8 @@ def compare(train: np.ndarray, unseen: np.ndarray, folder: Path, pcamethods_rscr
         rows[name] = len(part), measure(lambda model=model, part=part: model.fit(part)).seconds, error(model)
 
     for name, package, rscript in (("princurve", "princurve", "Rscript"), ("nlpca", "pcaMethods", pcamethods_rscript)):
-        if package == "princurve" or p <= 20:
-            count = min(n, MOST_ROWS[package])
+        if package == "princurve" or n * p <= 2000:  # nlpca takes a minute even there
+            count = min(n, MOST_ROWS.get(package, n))
             command = [rscript, Path(__file__).with_name("peers.R"), folder, n, p, package, count]
             rows[name] = count, *map(float, subprocess.check_output(list(map(str, command)), text=True).split()[-2:])
 

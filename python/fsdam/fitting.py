@@ -35,9 +35,12 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
     counted = options.n_components is not None and options.share is None
     asked = options.n_components if counted else p
     require_memory(
-        options.working_bytes(n, p) + 24 * n * p + 16 * min(n, p) ** 2,
+        options.working_bytes(n, p)
+        + 24 * n * p
+        + 16 * min(n, p) ** 2
+        + 8 * p * min(asked, n, p) ** 2 * (options.share is None),
         f"A fit of {n:,} rows and {p:,} variables with these options",
-        f"Use fewer rows, starts or {word('hidden_units')}.",
+        f"Use fewer components, rows, starts or {word('hidden_units')}.",
     )
     device = pick_device(options.device, n, min(asked, p) * options.cpu_seconds(n, p))
     with computing():

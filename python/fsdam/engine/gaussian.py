@@ -55,7 +55,11 @@ class Gaussian(NamedTuple):
         gaps = (~seen).to(y.dtype)
         inverse_noise, filled = 1 / self.noise, y.clone()
 
+        dense = torch.diag_embed(inverse_noise[:, 0]) - u @ u.mT if y.shape[2] <= EXACT_UP_TO else None
+
         def pull(deviation: Tensor) -> Tensor:
+            if dense is not None:
+                return (deviation @ dense).mul_(gaps)
             return (deviation * inverse_noise).baddbmm_(deviation @ u, u.mT, alpha=-1).mul_(gaps)
 
         def dot(a: Tensor, b: Tensor) -> Tensor:

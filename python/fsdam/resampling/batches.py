@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from threading import get_ident
+from secrets import token_hex
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,15 @@ BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
 
 Arrays = dict[str, np.ndarray]
 
+# Nothing can interrupt a worker thread, so its fit looks out for the end of the call that it serves.
+_serving: ContextVar[str] = ContextVar("serving", default="")
+_abandoned: set[str] = set()
+
+
+def _give_up_if_abandoned(_: int) -> None:
+    if _serving.get() in _abandoned:
+        raise InterruptedError
+
 
 @dataclass(frozen=True)
 class Refit:
@@ -44,7 +55,7 @@ class Refit:
 
     def fit(self, values: np.ndarray, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
         data = fitting.prepare_members(self.options, values, weights, self.options.random_state, device)
-        return fit_stages(data, self.method, self.n_components, starts, lambda _: None)
+        return fit_stages(data, self.method, self.n_components, starts, _give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:
         return Starts(self.options.random_state, (0,) * count)
@@ -72,10 +83,10 @@ def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Ar
         n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
     local = 1 if device.type == "cuda" else max(1, min(cpu_count(), n_batches, int(2**33 // each)))
     # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
-    caller, workers = get_ident(), _workers(local)
-    tasks = (delayed(partial(_run_batch, job, range(*ends), device, caller))() for ends in pairwise(edges))
+    caller, call, workers = get_ident(), token_hex(8), _workers(local)
+    tasks = (delayed(partial(_run_batch, job, range(*ends), device, caller, call))() for ends in pairwise(edges))
     stacked: Arrays = {}
-    with progress(count, unit, options.verbose) as report, threads_restored():
+    with progress(count, unit, options.verbose) as report, threads_restored(), _abandoning(call):
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
         for arrays, (start, stop) in zip(parallel(tasks), pairwise(edges), strict=True):
@@ -87,6 +98,15 @@ def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Ar
     if unfinished := int((~stacked.pop("converged")).sum()):
         warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
     return stacked
+
+
+@contextmanager
+def _abandoning(call: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        _abandoned.add(call)
+        raise
 
 
 def _workers(local: int) -> int:
@@ -101,7 +121,8 @@ def _workers(local: int) -> int:
     return -1
 
 
-def _run_batch(job: Job, replicates: range, device: torch.device, caller: int) -> Arrays:
+def _run_batch(job: Job, replicates: range, device: torch.device, caller: int, call: str) -> Arrays:
+    _serving.set(call)
     if get_ident() != caller:  # workers fill the cores; threads of their own would only compete
         torch.get_num_threads()  # sets this thread's count, which would otherwise happen later
         torch.set_num_threads(1)

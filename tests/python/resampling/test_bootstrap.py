@@ -1,5 +1,8 @@
 """The bootstrap and random restarts."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 from helpers import QUICK, every_estimator, holed, panel, spearman
@@ -92,6 +95,24 @@ def test_a_weighted_model_needs_its_weights(resample, data):
 def test_a_bad_design_is_refused(arguments, message, data, model):
     with pytest.raises(fsdam.InputError, match=message):
         fsdam.bootstrap(model, data, **arguments)
+
+
+def test_an_interrupt_stops_the_workers_too(data, monkeypatch):
+    stopped, run_batch = threading.Event(), batches._run_batch
+
+    def watched(*arguments):
+        try:
+            return run_batch(*arguments)
+        finally:
+            stopped.set()
+
+    model = QUICK["PublishedFSDAM"]().fit(data)
+    model._fitted.options.epochs = 10**7
+    monkeypatch.setattr(batches, "_run_batch", watched)
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        fsdam.bootstrap(model, data, 4, n_jobs=2)
+    assert stopped.wait(30)
 
 
 def test_another_fit_s_bootstrap_is_refused(data, model):
