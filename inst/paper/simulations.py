@@ -97,9 +97,9 @@ def sample_size(report: Report) -> None:
 def vacuum(report: Report) -> None:
     """Train one component long, with slopes penalised at the rows or on the grid, and look between the rows."""
     data = fsdam.datasets.simulation(100, random_state=1).data
-    models = {name: report.published(1, constraint=name, reduction="sum") for name in ("observed", "grid")}
+    models = {name: report.published(1, constraint=name) for name in ("observed", "grid")}
     for model in models.values():
-        model.set_params(epochs=10 * report.epochs)
+        model.set_params(epochs=5 * report.epochs)
     table, (figure, (axes,)) = {}, panels(1, 3)
     for ax, (name, model) in zip(axes, {**models, "default": fsdam.FSDAM(1, random_state=1)}.items(), strict=True):
         scores = np.sort(model.fit_transform(data)[:, 0])
@@ -114,5 +114,5 @@ def vacuum(report: Report) -> None:
         ax.plot(grid, curves - curves.mean(0))
         ax.plot(scores, np.full_like(scores, -3), "|", color="black")
         ax.set(title=name, xlabel="C1", ylabel="Standardised variables")
-    report.table(f"The vacuum, after {10 * report.epochs:,} epochs", pd.DataFrame(table).T)
+    report.table(f"The vacuum, after {5 * report.epochs:,} epochs", pd.DataFrame(table).T)
     report.figure("vacuum", figure)

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
-import torch
 from helpers import holed, markers, randn
-from scipy.optimize import isotonic_regression
+from sklearn.isotonic import isotonic_regression
 
 import fsdam
 from fsdam.assumption import _isotonic
 
 
-def test_isotonic_steps_match_scipy():
+def test_isotonic_steps_match_scikit_learn():
     means, mass = randn(8), randn(8, seed=1).exp()
-    torch.testing.assert_close(_isotonic(means * mass, mass), torch.tensor(isotonic_regression(means, weights=mass).x))
+    expected = isotonic_regression(means.numpy(), sample_weight=mass.numpy())
+    np.testing.assert_allclose(_isotonic(means * mass, mass), expected)
 
 
 def test_a_folded_marker_is_flagged_against_its_own_latent_s_markers():
