@@ -13,11 +13,8 @@ ticked <- function(names) {
   paste0("`", names, "`", collapse = ", ")
 }
 
-# One of `choices`; the whole vector means its first. NULL stays NULL.
+# One of `choices`; the whole vector means its first.
 one_of <- function(value, choices, name, call, abbreviated = FALSE) {
-  if (is.null(value)) {
-    return(NULL)
-  }
   if (is.character(value) && (length(value) == 1 || setequal(value, choices))) {
     place <- if (abbreviated) pmatch(value[1], choices) else match(value[1], choices)
     if (!is.na(place)) {

@@ -6,7 +6,7 @@ draw_errors <- function(numbers, style) {
     numbers$components, c(0, errors), style,
     xlab = "Number of components", ylab = "Mean squared error", counted = TRUE
   )
-  style$col <- c(styled(style, "col", safe_colours[1], max(1, length(style$col))), grey)
+  style$col <- c(styled(style, "col", safe_colours[1], max(1, length(style[["col"]]))), grey)
   series(numbers$components, errors, c("Nonlinear", "Linear PCA"), style, NULL, lty = 1:2)
   numbers
 }
@@ -70,7 +70,8 @@ draw_correlations <- function(numbers, style) {
     xlab = paste0("Spearman correlation", numbers$note), ylab = "", axes = FALSE, xaxs = "i", yaxs = "i"
   )
   graphics::title(ylab = style$ylab, line = left / line - 1.2)
-  palette <- if (is.null(style$col)) grDevices::hcl.colors(11, "RdBu", rev = TRUE) else style$col
+  palette <- style[["col"]]
+  if (is.null(palette)) palette <- grDevices::hcl.colors(11, "RdBu", rev = TRUE)
   if (length(palette) == 1) palette <- c(grey, "white", palette)
   shades <- grDevices::colorRamp(palette)((as.vector(values) + 1) / 2)
   across <- col(values)

@@ -74,6 +74,8 @@ grouped_dots <- function(points, rows, group, n, style, avoid = NULL) {
     style <- for_rows(style, rows, n)
     return(dots(points[, 1], points[, 2], style, styled(style, "col", safe_colours[1], length(rows))))
   }
+  # A colour for each row gives each group the colour of its first row.
+  if (length(style[["col"]]) == n) style$col <- style$col[match(seq_len(nlevels(group)), as.integer(group))]
   col <- styled(style, "col", safe_colours, nlevels(group))
   pch <- styled(style, "pch", c(16, 17, 15, 18, 4), nlevels(group))
   dots(points[, 1], points[, 2], style, col[group[rows]], pch[group[rows]])

@@ -14,14 +14,16 @@ figure <- function(name, fit, data, arguments, call, words = list()) {
 axes <- function(x, y, style, ..., counted = FALSE) {
   finite_range <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
   defaults <- list(x = finite_range(x), y = finite_range(y), type = "n", las = 1, xaxt = if (counted) "n", ...)
-  style <- style[!names(style) %in% c("col", "pch", "cex", "lty", "lwd")]
+  style <- style[!names(style) %in% c("col", "bg", "pch", "cex", "lty", "lwd", "type")]
+  if (grepl("y", toString(style$log))) defaults$y <- finite_range(y[y > 0])
   do.call(graphics::plot.default, utils::modifyList(without_nulls(defaults), style), quote = TRUE)
-  if (counted) graphics::axis(1, at = unique(round(pretty(x))))
+  if (counted && is.null(style$xaxt)) graphics::axis(1, at = unique(round(pretty(x))))
 }
 
 # The user's value of a graphical parameter, recycled to `n`, or else the default.
 styled <- function(style, name, default, n = length(default)) {
-  rep_len(if (is.null(style[[name]])) default else style[[name]], n)
+  value <- if (is.null(style[[name]])) default else style[[name]]
+  rep_len(if (is.factor(value)) as.integer(value) else value, n)
 }
 
 # Points that stay readable when there are thousands.
@@ -31,7 +33,8 @@ dots <- function(x, y, style, col = styled(style, "col", grey, length(x)), pch =
   }
   many <- length(x) > 1000
   shade <- grDevices::adjustcolor(col, if (many) 0.35 else 0.65)
-  graphics::points(x, y, col = shade, pch = pch, cex = styled(style, "cex", if (many) 0.4 else 0.8, length(x)))
+  cex <- styled(style, "cex", if (many) 0.4 else 0.8, length(x))
+  graphics::points(x, y, col = shade, bg = styled(style, "bg", NA, length(x)), pch = pch, cex = cex)
 }
 
 # Lines with points, a column of `y` each, and their key.
@@ -41,7 +44,7 @@ series <- function(x, y, labels, style, col, lty = 1, pch = c(16, 17, 15, 18), w
     col = styled(style, "col", col, n), lty = styled(style, "lty", lty, n), pch = styled(style, "pch", pch, n),
     lwd = styled(style, "lwd", 1.5, n)
   )
-  do.call(graphics::matlines, c(list(x, y, type = "o"), look))
+  do.call(graphics::matlines, c(list(x, y, type = styled(style, "type", "o"), bg = styled(style, "bg", NA, n)), look))
   shown <- seq_len(min(n, length(safe_colours)))
   do.call(graphics::legend, c(list(where, legend = labels[shown], bty = "n"), lapply(look, `[`, shown)))
   invisible(look)
@@ -49,7 +52,7 @@ series <- function(x, y, labels, style, col, lty = 1, pch = c(16, 17, 15, 18), w
 
 # A user's style in which values given for each of `n` rows are cut down to the rows that are drawn.
 for_rows <- function(style, rows, n) {
-  each <- names(style) %in% c("col", "pch", "cex") & lengths(style) == n
+  each <- names(style) %in% c("col", "bg", "pch", "cex") & lengths(style) == n
   style[each] <- lapply(style[each], function(values) as.vector(unclass(values))[rows])
   style
 }

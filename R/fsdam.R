@@ -121,7 +121,7 @@ cran_words <- list(
 
 # `own` holds the options that the call set and that only one method has.
 choose_method <- function(method, own, call) {
-  if (is.null(method) || method == "auto") method <- if (length(own$published)) "published" else "exact"
+  if (method == "auto") method <- if (length(own$published)) "published" else "exact"
   other <- setdiff(names(own), method)
   if (length(stray <- names(own[[other]]))) {
     words <- c(cran_words, r_words)
@@ -142,7 +142,10 @@ as_device <- function(gpu, name, call) {
 }
 
 as_direction <- function(direction, data, call) {
-  if (is.null(direction) || is.character(direction)) {
+  if (is.null(direction)) {
+    return(NULL)
+  }
+  if (is.character(direction)) {
     return(one_of(direction, c("consistent", "contrast", "increasing"), "direction", call))
   }
   signs <- unlist(direction)

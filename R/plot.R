@@ -17,7 +17,8 @@
 #' @param k A component; by default 1, and for `"scores"` the first two.
 #' @param dim.1,dim.2 Variables by name or position, by default the first two.
 #' @param col.predict The colour of fitted curves.
-#' @param ... Graphical parameters such as `main`, `xlab`, `ylab`, `xlim` and `col`.
+#' @param ... Graphical parameters such as `main`, `xlab`, `ylab` and `xlim`.
+#' @param col Colours of the lines, the groups, the rows or the heat map.
 #' @param variables For `"decoder.func"`: the variables to show, by name or position.
 #' @param bootstrap For `"decoder.func"`: a result of [fsdam_bootstrap()], for bands.
 #' @param group For `"scores"` and the biplot: a value for each row, by which to colour it.
@@ -37,17 +38,18 @@
 #' @export plot.fsdam
 #' @export
 plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores"),
-                       k = NULL, dim.1 = NULL, dim.2 = NULL, col.predict = 2, ..., variables = NULL,
+                       k = NULL, dim.1 = NULL, dim.2 = NULL, col.predict = 2, ..., col = NULL, variables = NULL,
                        bootstrap = NULL, group = NULL, normal = FALSE, data = NULL) {
   call <- sys.call()
   check_fit(x, call, "x")
   which <- one_of(which, eval(formals()$which), "which", call, abbreviated = TRUE)
   home <- c(variables = "decoder.func", bootstrap = "decoder.func", group = "scores", normal = "scores")
   given <- c(!is.null(variables), !is.null(bootstrap), !is.null(group), !isFALSE(normal))
+  if (which == "scores" && length(c(dim.1, dim.2))) abort("The \"scores\" plot takes its components as `k`.", call)
   if (length(stray <- names(home)[given & home != which])) {
     abort(sprintf("The \"%s\" plot takes no %s.", which, ticked(stray)), call)
   }
-  style <- list(...)
+  style <- without_nulls(list(..., col = col))
   rows <- function() rows_of(x, data, "data", call)
   one <- function() scalars(list(k = if (is.null(k)) 1 else k), call)$k
   invisible(switch(which,

@@ -25,7 +25,9 @@ fsdam_save <- function(fit, file) {
 #' @export
 fsdam_load <- function(file) {
   call <- sys.call()
-  new_fsdam(ask("load", list(path = as_path(file, call)), call))
+  path <- as_path(file, call)
+  if (!file.exists(path)) refuse("file", "a file that exists", file, call)
+  new_fsdam(ask("load", list(path = path), call))
 }
 
 as_path <- function(file, call) {

@@ -25,6 +25,9 @@
 #' @export
 step_fsdam <- function(recipe, ..., num_comp = 5, options = list(), prefix = "C", keep_original_cols = FALSE,
                        role = "predictor", trained = FALSE, skip = FALSE, id = recipes::rand_id("fsdam")) {
+  if (length(own <- intersect(names(options), c("dat", "opt_numCode", "weights")))) {
+    abort(sprintf("The step sets %s itself, from its selectors, `num_comp` and case weights.", ticked(own)), sys.call())
+  }
   step <- recipes::step(
     subclass = "fsdam", terms = rlang::enquos(...), num_comp = num_comp, options = options, prefix = prefix,
     keep_original_cols = keep_original_cols, role = role, trained = trained, res = NULL, columns = NULL,
@@ -39,9 +42,14 @@ prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_na
   weights <- recipes::get_case_weights(info, training)
   x["case_weights"] <- list(recipes::are_weights_used(weights, unsupervised = TRUE))
   x["res"] <- list(NULL)
-  if (length(x$columns) > 0 && !isTRUE(x$num_comp == 0)) {
+  if (!is.numeric(x$num_comp) || !isTRUE(x$num_comp >= 0 & x$num_comp %% 1 == 0)) {
+    refuse("num_comp", "a whole number, 0 or more", x$num_comp, NULL)
+  }
+  if (length(x$columns) > 0 && x$num_comp > 0) {
     weights <- if (isTRUE(x$case_weights)) as.double(weights)
-    fit_with <- function(m) do.call("fsdam", c(list(quote(training[x$columns]), m, weights = quote(weights)), x$options))
+    fit_with <- function(m) {
+      do.call("fsdam", c(list(dat = quote(training[x$columns]), opt_numCode = m, weights = quote(weights)), x$options))
+    }
     # Constant or redundant columns can leave a resample fewer dimensions than were asked for.
     fit <- tryCatch(fit_with(x$num_comp), fsdam_dimension_error = function(error) fit_with(NULL))
     fit[c("data", "code", "prediction", "weights")] <- list(NULL)

@@ -64,7 +64,9 @@ augment.fsdam <- function(x, data = NULL, newdata = NULL, ...) {
   call <- sys.call()
   no_dots(call, ...)
   rows <- if (is.null(newdata)) rows_of(x, data, "newdata", call) else newdata
-  scores <- if (is.null(newdata)) scores_of(x, call) else predicted(x, newdata, "code", NULL, call)
+  # Rows that bring their own variables are scored from them, so that their order cannot mislead.
+  own <- !is.null(newdata) || (!is.null(data) && x$model$named && all(x$model$variables %in% colnames(data)))
+  scores <- if (own) predicted(x, rows, "code", NULL, call) else scores_of(x, call)
   if (NROW(rows) != nrow(scores)) {
     abort(sprintf("`data` must have the fit's %d rows. Give other rows as `newdata`.", nrow(scores)), call)
   }

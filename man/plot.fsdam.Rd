@@ -13,6 +13,7 @@
   dim.2 = NULL,
   col.predict = 2,
   ...,
+  col = NULL,
   variables = NULL,
   bootstrap = NULL,
   group = NULL,
@@ -42,7 +43,9 @@ with the earlier components at their medians.}
 
 \item{col.predict}{The colour of fitted curves.}
 
-\item{...}{Graphical parameters such as \code{main}, \code{xlab}, \code{ylab}, \code{xlim} and \code{col}.}
+\item{...}{Graphical parameters such as \code{main}, \code{xlab}, \code{ylab} and \code{xlim}.}
+
+\item{col}{Colours of the lines, the groups, the rows or the heat map.}
 
 \item{variables}{For \code{"decoder.func"}: the variables to show, by name or position.}
 

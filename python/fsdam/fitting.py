@@ -138,6 +138,7 @@ def _report(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
     def by_variable(values: Tensor, fill: float = np.nan) -> np.ndarray:
         return training.columns.widen(numbers(values), fill)
 
+    at_floor, lowest = _floors(sample, fitted.data.scaling)
     histories = [solution.history[0] for solution in solutions]
     published, unknown = isinstance(options, PublishedOptions), mse.new_full((m,), torch.nan)
     return Report(
@@ -154,12 +155,16 @@ def _report(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         converged=numbers(torch.cat([solution.converged for solution in solutions])),
         falling=numbers(falling_share(sample, fitted.network, fitted.codes)[0] if published else unknown),
         missing=training.missing.astype(np.float64),
-        at_floor=by_variable(_at_floor(sample)[0, 0], 1),
+        at_floor=by_variable(at_floor[0, 0], 1),
+        lowest=by_variable(lowest[0, 0], -np.inf),
     )
 
 
-def _at_floor(sample: Sample) -> Tensor:
-    """The share of each variable's observed cells that tie at its least value; 0 for a lone least value."""
+def _floors(sample: Sample, scaling: Scaling) -> tuple[Tensor, Tensor]:
+    """The share of each variable's observed cells that tie at its least value, and its lower limit.
+
+    A lone least value is one participant's, and no floor: the limit is then 0 if nothing is negative.
+    """
 
     def observed(block: Sample) -> Tensor:
         return block.y if block.seen is None else block.y.where(block.seen, torch.inf)
@@ -171,4 +176,7 @@ def _at_floor(sample: Sample) -> Tensor:
         return counted.mT @ (observed(block) == floor).to(counted.dtype)
 
     weight, count = sample.total(tied).split(1, 1)
-    return weight * (count > 1) / sample.coverage
+    least = scaling.undo(floor)
+    least = least.masked_fill(least.abs() < 1e-14 * scaling.centre.abs(), 0)  # what rounding made of a 0
+    by_sign = torch.zeros_like(least).masked_fill(least < 0, -torch.inf)
+    return weight * (count > 1) / sample.coverage, least.where(count > 1, by_sign)

@@ -52,8 +52,8 @@ def position(index: int) -> int:
 
 def shown(value: object) -> str:
     """A value that the user passed."""
-    if value is None:
-        return word("None")
+    if value is None or isinstance(value, bool):
+        return word(str(value))
     if isinstance(value, float):
         return word("NaN") if value != value else f"{value:g}"
     return f'"{value}"' if isinstance(value, str) else f"{value!s:.60}"

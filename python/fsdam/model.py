@@ -16,7 +16,7 @@ from .engine.posterior import Scorer
 from .engine.ranks import Quantiles
 from .engine.runtime import computing, row_blocks, tensor
 from .engine.trees import combine
-from .messages import InputError, word
+from .messages import InputError, listing, word
 from .options import Options
 from .resources import pick_device
 from .table import Columns
@@ -37,6 +37,7 @@ class Report(NamedTuple):
     falling: np.ndarray  # (m,)
     missing: np.ndarray  # (p,)
     at_floor: np.ndarray  # (p,)
+    lowest: np.ndarray  # (p,)
 
 
 class Rows(NamedTuple):
@@ -100,6 +101,16 @@ class Model:
             table.refuse_gaps(found)
         return found.values
 
+    def read_codes(self, data: Any) -> np.ndarray:
+        """Scores from a user's table: by name if its columns are named as components, else in order."""
+        found = table.read(data)
+        if found.names is None or not set(found.names) <= set(self.component_names):
+            return found.values
+        leading = component_names(len(found.names))
+        if set(found.names) != set(leading):
+            raise InputError(f"A reconstruction needs the first components, not {listing(found.names)} alone.")
+        return found.values[:, [found.names.index(name) for name in leading]]
+
     def transform(self, values: np.ndarray) -> np.ndarray:
         return self._by_blocks(self.columns.narrow(values), self.n_components, Scorer.codes)
 
@@ -123,7 +134,7 @@ class Model:
         filled, gaps = np.array(values, order="C"), np.isnan(values)
         rows = np.flatnonzero(gaps.any(1))
         predicted = self._by_blocks(self.columns.narrow(values[rows]), len(self.columns.kept), predict, effort=20)
-        filled[gaps] = self.columns.widen(predicted)[gaps[rows]]
+        filled[gaps] = np.maximum(self.columns.widen(predicted), self.report.lowest)[gaps[rows]]
         return filled
 
     def normal(self, codes: np.ndarray) -> np.ndarray:

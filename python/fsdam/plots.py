@@ -164,7 +164,7 @@ def biplot(
 
 def validation(result: "Validation", *, ax: Axes | None = None, **labels: Any) -> Axes:
     """The error on held-out cells, plus and minus its standard error, beside PCA's."""
-    ax, tables = _axes(ax), list(result.errors.groupby("alpha", dropna=False, sort=False))
+    ax, tables = _axes(ax), list(result.errors.fillna({"alpha": -1}).groupby("alpha", sort=False))
     for j, (alpha, table) in enumerate(tables):
         name = "Nonlinear" if len(tables) == 1 else f"alpha = {alpha:g}"
         ax.errorbar(table.n_components, table.error, table.se, fmt="o-", color=COLOURS[j % 8], capsize=3, label=name)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .messages import DataWarning, InputError, InputTypeError, dialect, listing, position, shown, warn, word
+from .messages import PYTHON, DataWarning, InputError, InputTypeError, dialect, listing, position, shown, warn, word
 
 FEWEST_ROWS = 3
 
@@ -62,6 +62,8 @@ class Columns(NamedTuple):
         """Positions of variables given by name or by position."""
         first = dialect.get().first
         places: dict[Any, int] = {key: j for j, name in enumerate(self.names) for key in (name, j + first)}
+        if self.named and dialect.get() is PYTHON:  # a frame's labels can be integers, and then come first
+            places |= {int(name): j for j, name in enumerate(self.names) if name.isdecimal()}
         if unknown := [key for key in keys if key not in places]:
             raise InputError(
                 f"{word(argument)} has {listing(unknown)}, which the data does not. Give positions from {first} "
@@ -176,6 +178,8 @@ def _describe(column: Foreign) -> str:
     """A column's kind, its first value that is not a number, and what to do about that value."""
     texts = (value.strip() for value in column.values if isinstance(value, str))
     first = next((text for text in texts if text and not _is_number(text)), None)
+    if first is None and not len(column.values):
+        return column.kind
     if first is None:
         return column.kind + (", all of it numbers: convert it if it is a marker" if column.kind == "text" else "")
     advice = ""

@@ -85,6 +85,27 @@ def test_markers_at_a_detection_limit(data):
     np.testing.assert_allclose(model.summary().variables.at_floor, [0.5] * 8 + [0])
 
 
+def test_imputed_values_respect_floors_and_signs(data):
+    floored = holed(data.clip(lower=data.median(), axis=1))
+    assert (quick(3).fit(floored).impute(floored) >= data.median() - 1e-12).all(axis=None)
+    skewed = holed(np.exp(8 * data))
+    assert quick(3).fit(skewed).impute(skewed).min(axis=None) >= 0
+
+
+def test_integer_labels_are_labels(data):
+    numbered = data.set_axis(range(1, 10), axis=1)
+    assert quick(1, direction={1: 0}).fit(numbered).directions_[0, :2].tolist() == [0, 1]
+
+
+def test_named_scores_are_matched_by_name(data, model):
+    scores = pd.DataFrame(model.transform(data), columns=["C1", "C2", "C3"])
+    np.testing.assert_array_equal(
+        model.inverse_transform(scores[["C2", "C1"]]), model.inverse_transform(scores.values[:, :2])
+    )
+    with pytest.raises(fsdam.InputError, match="needs the first components"):
+        model.inverse_transform(scores[["C2"]])
+
+
 def test_new_columns_are_matched_by_name(data, model):
     shuffled = data[data.columns[::-1]].assign(id="x", other=np.inf)
     for rows in (shuffled, pl.DataFrame(shuffled.to_dict("list"))):

@@ -22,6 +22,21 @@ test_that("every plot takes the user's style, restores par() and returns its num
   for (text in c("MyTitle", "MyAxis")) expect_length(grep(text, page, useBytes = TRUE), length(plots))
 })
 
+test_that("`col` colours the data and is not taken for `col.predict`", {
+  for (which in c("mse", "history", "decoder.func", "scatterplot", "scores")) {
+    pdf(file <- tempfile(), compress = FALSE)
+    plot(fit, which, col = "#00FF00", type = "b")
+    dev.off()
+    page <- readLines(file, warn = FALSE)
+    expect_true(any(grepl("0.000 1.000 0.000 scn", page, fixed = TRUE, useBytes = TRUE)), label = which)
+  }
+  pdf(NULL)
+  on.exit(dev.off())
+  expect_no_warning(plot(fit, "mse", log = "y"))
+  expect_lt(10^par("usr")[3], fit$mse[3])
+  expect_no_error(biplot(fit, group = gl(2, 30, labels = c("f", "m")), col = gl(2, 30, labels = c("f", "m"))))
+})
+
 test_that("the plots show the fit's numbers", {
   pdf(NULL)
   on.exit(dev.off())

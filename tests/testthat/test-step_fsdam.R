@@ -33,6 +33,7 @@ test_that("the step is tidy, tunable and printable, and names its package", {
 test_that("the number of components gives way to the data, and frequency weights are used", {
   expect_length(recipes::bake(recipes::prep(with_step(num_comp = 20)), NULL), 10)
   expect_named(recipes::bake(recipes::prep(with_step(num_comp = 0)), NULL), names(study))
+  expect_refusal(with_step(options = list(opt_numCode = 3)), "sets `opt_numCode` itself")
   counted <- cbind(study, times = recipes::frequency_weights(rep(1:3, 20)))
   baked <- recipes::bake(recipes::prep(with_step(num_comp = 1, data = counted)), NULL)
   expect_equal(baked$C1, fsdam(study[1:9], 1, weights = rep(1:3, 20))$code[, 1])

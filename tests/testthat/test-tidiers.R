@@ -9,5 +9,6 @@ test_that("the tidiers have broom's forms for prcomp()", {
   expect_identical(glance(fit)$mse, fit$mse[3])
   expect_named(augment(fit, cbind(markers, arm = "a")), c(".rownames", names(markers), "arm", paste0(".fittedPC", 1:3)))
   expect_equal(augment(fit, newdata = markers[5:6, ])$.fittedPC2, fit$code[5:6, 2])
-  expect_refusal(augment(fit, markers[1:5, ]), "`newdata`")
+  expect_equal(augment(fit, markers[60:1, ])$.fittedPC1, rev(fit$code[, 1]))
+  expect_refusal(augment(fit, markers[1:5, 1:2]), "`newdata`")
 })

@@ -124,13 +124,17 @@ class Problem(NamedTuple):
         return cls(sample, basis, design, weighted, Equations(gram, weighted @ sample.y), basis.roughness(gram))
 
     def leave_one_out(self, strength: Tensor) -> Tensor:
-        """The error on each row of a fit to the others, without the sign constraint, (B,)."""
+        """The error on each row of a fit to the others, without the sign constraint, (B,).
+
+        It is summed over the variables as logs. Otherwise those that the codes do not explain, whose
+        errors are large and want a strong ridge, would flatten the curves of those that they do.
+        """
         lower = factor(torch.addcmul(self.equations.gram, self.roughness, strength))
         whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
         fitted = whitened @ torch.linalg.solve_triangular(lower, self.equations.cross, upper=False)
         kept = 1 - whitened.norm(dim=2, keepdim=True).square_() * self.sample.weights
-        squares = self.sample.residuals(fitted).norm(dim=2, keepdim=True).div_(kept.clamp_min_(1e-6)).square_()
-        return self.sample.mean(squares).flatten()
+        errors = self.sample.variances(self.sample.residuals(fitted).div_(kept.clamp_min_(1e-6)))
+        return errors.add_(0.03).log_().sum((1, 2))
 
     def choose_strength(self, unit: Tensor) -> Tensor:
         """The multiple of `unit`, out of ALPHAS, with the least leave-one-out error."""

@@ -35,7 +35,8 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Rows in the original units, (n, p), from their first j scores, (n, j), by stage j's decoder."""
-        return self._model().reconstruct(table.read(X).values)
+        model = self._model()
+        return model.reconstruct(model.read_codes(X))
 
     def normal_scores(self, X: Any) -> Any:
         """The rows' scores under the training rows' rank-based inverse normal transform, (n, m)."""

@@ -65,7 +65,7 @@ def test_every_reported_figure_is_weighted(data):
     covariance = np.cov(data.T, aweights=weights)
     scale = np.diag(covariance) ** 0.5
     np.testing.assert_allclose(np.cov(model.transform(data).T, aweights=weights), np.eye(3), atol=1e-9)
-    np.testing.assert_allclose(model.correlations_, spearman(repeated, model.transform(repeated)), atol=1e-12)
+    np.testing.assert_allclose(model.correlations_, spearman(repeated, model.transform(repeated).round(10)), atol=1e-12)
     assert model.mse_[-1] == pytest.approx(error(model, repeated, scale=scale))
     left = np.linalg.eigvalsh(np.cov((repeated / scale).T, ddof=0))[:-3].sum() / 9
     assert model.pca_mse_[-1] == pytest.approx(left)

@@ -94,6 +94,11 @@ def test_scores_keep_rising_far_along_each_curve(model):
     assert np.isfinite(model.transform(np.full((1, 9), 1e308))).all()
 
 
+def test_unexplained_markers_do_not_flatten_the_first_curves():
+    explained = [fit(markers(250, seed), 1).summary().variables.explained["Y2"] for seed in range(5)]
+    assert np.mean(explained) > 0.87  # a straight line explains 0.76, and the true curve 0.89
+
+
 def test_further_starts_can_only_help_the_first_component(data):
     assert fit(data, 1, n_init=6).mse_[0] < fit(data, 1).mse_[0]
 
