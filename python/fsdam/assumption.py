@@ -13,6 +13,7 @@ from .engine.ranks import Ordering
 from .engine.runtime import computing, tensor
 from .engine.sample import TINY
 from .resources import require_memory
+from .training import select_training
 
 MOST_ROWS = 50_000
 SMALLEST_GAP = 0.03
@@ -28,7 +29,7 @@ def check_monotone(X: Any, sample_weight: Any = None) -> pd.DataFrame:
     A pair is `flagged` if its gap exceeds 0.03 and its Bonferroni-adjusted `p_value` is below 0.05.
     Of a longer table, 50,000 random rows are used.
     """
-    training = table.training(table.read(X), sample_weight)
+    training = select_training(table.read(X), sample_weight)
     n, p = training.values.shape
     require_memory(200 * p**2, f"Comparing all pairs of {p:,} variables", "Check fewer at a time.")
     rows = np.random.default_rng(0).choice(n, min(n, MOST_ROWS), replace=False)

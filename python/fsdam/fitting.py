@@ -20,7 +20,8 @@ from .messages import DimensionError, InputError, UnfinishedWarning, warn, word
 from .model import Model, Report, Rows
 from .options import Options, PublishedOptions
 from .resources import pick_device, progress, require_memory
-from .table import Columns, Training
+from .table import Columns
+from .training import Training, select_training
 
 IMPUTING_STAGES = 2
 DEEPEST_IMPUTING_STAGE = 8
@@ -65,7 +66,7 @@ def read_training(options: Options, data: Any, weights: Any, like: Columns | Non
     found = table.read(data, like)
     if not options.takes_gaps:
         table.refuse_gaps(found)
-    return table.training(found, weights, quiet=like is not None)
+    return select_training(found, weights, quiet=like is not None)
 
 
 def require_dimensions(asked: int, rank: int, n: int, p: int) -> None:

@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from threading import get_ident
 from secrets import token_hex
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from ..messages import InputError, UnfinishedWarning, listing, warn, word
 from ..model import Model, model_of
 from ..options import Options
 from ..resources import pick_device, progress, require_memory
-from ..table import Training
+from ..training import Training
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}

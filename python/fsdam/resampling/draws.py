@@ -7,7 +7,7 @@ import numpy as np
 from pandas import Series, factorize
 
 from ..messages import InputError, position, word
-from ..table import Training
+from ..training import Training
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ..engine.stages import Method
 from ..messages import InputError, listing, word
 from ..model import model_of
 from ..options import FreeformOptions, MonotoneOptions, Options
+from ..training import Training
 from . import batches
 from .batches import Arrays, Refit
 
@@ -107,7 +108,7 @@ def cross_validate(
     return _choose(found, tried, folds, training.columns)
 
 
-def _refit(options: Options, method: Method, training: table.Training, seed: int) -> Refit:
+def _refit(options: Options, method: Method, training: Training, seed: int) -> Refit:
     """The data in the units of the reported errors, and the most components to try."""
     n, p = training.values.shape
     if p < 2:
