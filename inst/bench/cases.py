@@ -47,7 +47,7 @@ def _megabytes(field: str) -> float:
 
 
 def measure(work: Callable[[], object]) -> Cost:
-    """The best of up to twenty runs in two seconds, and the first run's peak memory above what was held. Needs Linux."""
+    """The best of up to twenty runs in two seconds, and the first one's extra memory at its peak. Needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")
     held, times = _megabytes("VmRSS"), []
     while len(times) < 20 and sum(times) < 2:
