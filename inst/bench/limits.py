@@ -18,7 +18,7 @@ def _fit_seconds(n: int, p: int, device: str = "cpu") -> float:
 
 def ratios() -> pd.DataFrame:
     def process(*command: str) -> float:
-        return measure(lambda: subprocess.run(command, check=True)).seconds
+        return min(measure(lambda: subprocess.run(command, check=True)).seconds for _ in range(3))
 
     cold_fit = "library(fsdamr); set.seed(1); fit <- fsdam(matrix(rexp(1200), 150) + rnorm(150))"
     pairs = {

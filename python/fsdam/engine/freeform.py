@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .gaussian import leading_axes
 from .networks import Network, Stage, flatten, tanh_units, views
 from .regression import Equations, ridge
 from .runtime import tensor
@@ -63,6 +65,7 @@ class Freeform:
         from .manifold import N_EMBEDDINGS, embeddings  # noqa: PLC0415 - SciPy is slow to import
 
         times, device = N_EMBEDDINGS * self.n_init, sample.y.device
+        sample, span = _in_leading_span(sample, 3 * (self.hidden_units + m))
         codes = np.concatenate([np.tile(embeddings(y, m), (self.n_init, 1, 1)) for y in sample.y.cpu().numpy()])
         sample, starts, start = sample.repeat(times), starts.repeat(times), tensor(codes, device)
         networks = [
@@ -72,11 +75,13 @@ class Freeform:
         x = flatten(networks).float()
         gradient = torch.zeros_like(x)
         widths = range(1 if self.architecture == "hierarchical" else m, m + 1)
-        objective = RidgedError(sample, self.alpha, widths, x, gradient, networks)
+        objective = RidgedError(sample, self.alpha, widths, x, gradient, networks, span)
         solution = lbfgs(objective, x, gradient, self.max_iter, self.tol, tick)
         winners = best_of(solution.loss, times)
         solution = solution._replace(history=solution.history.exp(), loss=solution.loss.exp())
         encoder, decoder = views(x[winners].double(), networks)
+        if span is not None:
+            encoder, decoder = encoder.after(span.axes), decoder.then(span.axes.mT)
         return encoder, decoder, combine(lambda part: part[winners], solution)
 
     def _normalise(self, sample: Sample, rows: Sample, encoder: Network, decoder: Network) -> tuple[Network, Network]:
@@ -95,6 +100,23 @@ class Freeform:
             moves = root @ torch.stack(slopes, 1)
             root = torch.linalg.eigh(moves @ moves.mT).eigenvectors.flip(2).mT @ root
         return encoder.then(torch.linalg.inv_ex(root).inverse, -mean), decoder.after(root, mean)
+
+
+class Span(NamedTuple):
+    """The subspace in which wide data is trained."""
+
+    axes: Tensor  # (B, p, q), orthonormal
+    outside: Tensor  # (B,), the mean squared error of what lies outside it
+
+
+def _in_leading_span(sample: Sample, q: int) -> tuple[Sample, Span | None]:
+    """Complete, wide data on its q leading axes. A decoder's outputs span only k + m dimensions anyway."""
+    if sample.seen is not None or sample.y.shape[2] <= 2 * q:
+        return sample, None
+    axes = torch.linalg.qr(leading_axes(sample.y * sample.weights.sqrt(), q)[..., :q]).Q
+    inside = sample.y @ axes
+    outside = sample.mean((sample.y - inside @ axes.mT).square()).mean((1, 2))
+    return Sample(inside, None, sample.weights), Span(axes, outside)
 
 
 def _regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, purpose: tuple[int, int]) -> Network:
@@ -126,12 +148,22 @@ class RidgedError:
     """
 
     def __init__(
-        self, sample: Sample, alpha: float, widths: range, x: Tensor, gradient: Tensor, like: list[Network]
+        self,
+        sample: Sample,
+        alpha: float,
+        widths: range,
+        x: Tensor,
+        gradient: Tensor,
+        like: list[Network],
+        span: Span | None = None,
     ) -> None:
         self.x, self.gradient, self.y = x, gradient, sample.y.to(x)
         self.encoder, self.decoder = views(x, like)
         self.d_encoder, self.d_decoder = views(gradient, like)
-        cells = sample.coverage.sum(2, keepdim=True)
+        cells, self.floor = sample.coverage.sum(2, keepdim=True), x.new_full((len(x),), EXACT)
+        if span is not None:
+            cells = torch.full_like(cells, span.axes.shape[1])
+            self.floor += span.outside.repeat_interleave(len(x) // len(span.outside))
         self.cell_weights = sample.mask(sample.weights / (cells * len(widths))).to(x)
         self.keeps = [(torch.arange(widths[-1], device=x.device) < width).to(x) for width in widths]
         self.prices, price = torch.zeros_like(x), alpha / (sample.size * cells + FEWEST_CELLS)
@@ -145,7 +177,7 @@ class RidgedError:
         self.gradient.zero_()
         mapped = self.encoder.hidden(self.y)
         codes = self.encoder.output(self.y, mapped)
-        error, d_codes = self.x.new_full((len(self.x),), EXACT), torch.zeros_like(codes)
+        error, d_codes = self.floor.clone(), torch.zeros_like(codes)
         for keep in self.keeps:
             kept = codes * keep
             hidden = self.decoder.hidden(kept)

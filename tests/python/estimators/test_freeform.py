@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import QUICK, error, spearman
+from helpers import QUICK, error, panel, spearman
 
 import fsdam
 from fsdam.engine import freeform
@@ -34,6 +34,13 @@ def test_each_architecture_beats_pca_and_reports_its_own_errors(architecture, da
         assert model.mse_[0] < model.pca_mse_[0] + 0.01
     if architecture != "sequential":
         np.testing.assert_allclose(np.cov(model.transform(data).T), np.eye(3), atol=1e-8)
+
+
+def test_wide_data_is_trained_on_its_leading_axes_and_reported_on_all_variables():
+    values = panel(150, 200, m=2)[0]
+    model = fsdam.NonlinearPCA(2, hidden_units=8, tol=0.05, random_state=0).fit(values)
+    assert model.mse_[-1] == pytest.approx(error(model, values))
+    assert model.mse_[-1] < model.loss_[-1] < 0.5 * model.pca_mse_[-1]
 
 
 def test_an_unfinished_fit_warns(data):
