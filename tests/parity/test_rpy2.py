@@ -14,14 +14,16 @@ ROWS, WEIGHTS = holed(markers(80), 0.1), np.linspace(1, 3, 80)
 @pytest.fixture(scope="module")
 def r():
     from rpy2 import robjects  # noqa: PLC0415 - starts R
-    from rpy2.rinterface_lib import embedded  # noqa: PLC0415
+    from rpy2.rinterface_lib import embedded, openrlib  # noqa: PLC0415
 
     atexit.unregister(embedded.endr)  # R's exit finalizers hang once reticulate has attached to this Python
     robjects.r("library(fsdamr)")
     for name, frame in (("rows", ROWS), ("complete", markers(80))):
         robjects.globalenv[name] = robjects.DataFrame({label: robjects.FloatVector(frame[label]) for label in frame})
     robjects.globalenv["w"] = robjects.FloatVector(WEIGHTS)
-    return robjects.r
+    yield robjects.r
+    # reticulate keeps polling R for events, which must not call back into a Python that is shutting down.
+    openrlib.rlib.ptr_R_ProcessEvents = openrlib.ffi.NULL
 
 
 def same(r, code, expected):
