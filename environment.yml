@@ -18,7 +18,6 @@ dependencies:
   - pip
   - python-build
   - hatchling
-  - editables
   - uv
   - rpy2
   - libopenblas # rpy2 loads R with it
@@ -27,7 +26,6 @@ dependencies:
   - r-generics
   - r-recipes
   - r-rsample
-  - r-dials
   - r-survival
   - r-survey
   - r-bit64
