@@ -32,7 +32,7 @@ def check_monotone(X: Any, sample_weight: Any = None) -> pd.DataFrame:
     training = select_training(table.read(X), sample_weight)
     n, p = training.values.shape
     require_memory(200 * p**2, f"Comparing all pairs of {p:,} variables", "Check fewer at a time.")
-    rows = np.random.default_rng(0).choice(n, min(n, MOST_ROWS), replace=False)
+    rows = table.some_rows(n, MOST_ROWS)
     with computing():
         found = _all_pairs(tensor(training.values[rows].T), tensor(training.weights[rows]))
     related, monotone, size, bins = found.numpy()

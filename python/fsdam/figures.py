@@ -13,6 +13,7 @@ from .engine.solvers import RECORD_EVERY
 from .messages import InputError, word
 from .model import Model, model_of
 from .options import MonotoneOptions
+from .table import some_rows
 
 MOST_POINTS = 5000
 MOST_VARIABLES = 60
@@ -181,7 +182,7 @@ def require_same_fit(model: Model, mse: np.ndarray) -> None:
 def _points(model: Model, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As many rows as a plot can show: their positions, values and scores."""
     values = np.empty((0, len(model.columns.names))) if X is None else model.read(X)
-    rows = np.sort(np.random.default_rng(0).choice(len(values), min(len(values), MOST_POINTS), replace=False))
+    rows = some_rows(len(values), MOST_POINTS)
     return rows, values[rows], model.transform(values[rows])
 
 

@@ -33,8 +33,7 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
     options = options.settled(training.columns)
     seed = options.random_state
     method, (n, p) = options.method(training.columns), training.values.shape
-    counted = options.n_components is not None and options.share is None
-    asked = options.n_components if counted else p
+    asked = options.count or p
     require_memory(
         options.working_bytes(n, p)
         + 24 * n * p
@@ -46,9 +45,7 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
     device = pick_device(options.device, n, min(asked, p) * options.cpu_seconds(n, p))
     with computing():
         prepared = prepare_members(options, training.values[None], training.weights[None], seed, device)
-        pca, rank = spectrum(prepared.sample, asked)
-        if counted:
-            require_dimensions(asked, rank, n, p)
+        pca = pca_errors(options, prepared.sample, p)
         with progress(len(pca), "component", options.verbose) as tick:
             fitted = fit_stages(prepared, method, len(pca), Starts(seed, (0,)), tick, options.share)
         model = _model(options, training, fitted, pca[: len(fitted.solutions)])
@@ -69,12 +66,15 @@ def read_training(options: Options, data: Any, weights: Any, like: Columns | Non
     return select_training(found, weights, quiet=like is not None)
 
 
-def require_dimensions(asked: int, rank: int, n: int, p: int) -> None:
-    if asked > rank:
+def pca_errors(options: Options, sample: Sample, unasked: int) -> Tensor:
+    """PCA's error for each component to fit: as many as were asked for, or else up to `unasked`."""
+    (_, n, p), (errors, rank) = sample.y.shape, spectrum(sample, options.count or unasked)
+    if options.count is not None and options.count > rank:
         raise DimensionError(
-            f"{word('n_components')} is {asked}, but at most {rank} are possible: these {n} rows of "
+            f"{word('n_components')} is {options.count}, but at most {rank} are possible: these {n} rows of "
             f"{p} varying feature(s) span {rank} dimensions."
         )
+    return errors
 
 
 def prepare_members(

@@ -54,6 +54,11 @@ class Options:
         return asked if self.takes_share and checks.is_number(asked) and 0 < asked < 1 else None
 
     @property
+    def count(self) -> int | None:
+        """The number of components, if that is how they are counted."""
+        return self.n_components if self.share is None else None
+
+    @property
     def nested(self) -> bool:
         """Whether a fit holds the fits with fewer components."""
         return True

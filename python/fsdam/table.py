@@ -213,6 +213,11 @@ def _refuse_infinite(table: Table) -> None:
     )
 
 
+def some_rows(n: int, most: int, seed: int = 0) -> np.ndarray:
+    """The positions of at most `most` of n rows, drawn at random, in order."""
+    return np.sort(np.random.default_rng(seed).choice(n, min(n, most), replace=False))
+
+
 def refuse_gaps(table: Table) -> None:
     """For the published recipe, which has no way to take them."""
     if (incomplete := np.isnan(table.values).any(0)).any():

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .axes import sign_of
 from .gaussian import leading_axes
 from .networks import Network, Stage, flatten, tanh_units, views
 from .regression import Equations, ridge
@@ -51,11 +52,11 @@ class Freeform:
                 partial = decoder.after(identity[:, : j + 1]).with_earlier_inputs(done)
                 earlier = codes.new_zeros(len(codes), done + j, 1)
                 stage = Stage(encoder.then(identity[..., j : j + 1]), earlier, partial)
-                trained = by_convention(sample, evaluate(sample, codes, stage, solution))
+                scored = evaluate(sample, codes, stage, solution)
+                trained = by_convention(sample, scored)
                 yield trained
                 # The later stages read this code as the convention left it.
-                turn = (trained.stage.decoder.w_in[:, -1] * partial.w_in[:, -1]).sum(1)
-                identity[:, j, j] = 1 - 2 * (turn < 0).to(turn.dtype)
+                identity[:, j, j] = sign_of((trained.codes[..., -1] * scored.codes[..., -1]).sum(1))
                 codes = trained.codes
             if self.sequential:
                 sample = remainder(sample, trained.stage, codes)

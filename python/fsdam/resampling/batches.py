@@ -213,3 +213,8 @@ def match(main: np.ndarray, codes: Tensor, weights: np.ndarray) -> tuple[np.ndar
     correlations = (ours @ order_codes(codes).unit_ranks(row_weights).mT).cpu().numpy()
     order = np.array([linear_sum_assignment(np.abs(each), maximize=True)[1] for each in correlations])
     return order, np.take_along_axis(correlations, order[..., None], 2)[..., 0].clip(-1, 1)
+
+
+def swapped(order: np.ndarray) -> np.ndarray:
+    """For each component, the share of members in which `match` found it in another place."""
+    return (order != np.arange(order.shape[1])).mean(0)

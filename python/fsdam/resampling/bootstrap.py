@@ -168,7 +168,7 @@ def _components(main: Model, found: Arrays, tails: list[float]) -> pd.DataFrame:
         lower, upper = np.minimum(_interval(estimate, replicates, tails), 1)
         floor = np.minimum(0, np.minimum(estimate, replicates.min(0)))  # only an unfinished recipe goes below 0
         table |= {name: estimate, f"{name}_lower": np.maximum(lower, floor), f"{name}_upper": upper}
-    table["swapped"] = (found["order"] != np.arange(main.n_components)).mean(0)
+    table["swapped"] = batches.swapped(found["order"])
     return pd.DataFrame(table, pd.Index(main.component_names, name="component"))
 
 

@@ -62,7 +62,7 @@ def stability(
     table = {
         "median": np.median(agreement, 0),
         "least": agreement.min(0),
-        "swapped": (found["order"] != np.arange(main.n_components)).mean(0),
+        "swapped": batches.swapped(found["order"]),
         "mse": main.report.mse[1:],
         "mse_least": mse.min(0),
         "mse_most": mse.max(0),

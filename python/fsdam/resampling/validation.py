@@ -10,7 +10,6 @@ import torch
 
 from .. import checks, fitting, table
 from ..display import Tables
-from ..engine.gaussian import spectrum
 from ..engine.holdout import held_out_squares, linear_autoencoder
 from ..engine.runtime import CPU, computing, tensor
 from ..engine.sample import Sample
@@ -52,20 +51,22 @@ class Validation(Tables):
     errors: pd.DataFrame
     variables: pd.DataFrame
 
+    @property
+    def _several_alphas(self) -> bool:
+        return self.errors.alpha.nunique(dropna=False) > 1
+
     def heading(self) -> list[str]:
-        tried = self.errors.alpha.nunique(dropna=False) > 1
         lines = [f"Cross-validation on masked cells chooses {self.n_components} component(s)"]
-        lines[0] += f", with alpha = {self.alpha:g}." if tried and self.alpha is not None else "."
+        lines[0] += f", with alpha = {self.alpha:g}." if self._several_alphas and self.alpha is not None else "."
         if self.unpredicted:
             lines.append(f"The other markers do not predict {listing(self.unpredicted)}.")
             lines.append(f"Each of those needs a component of its own, which makes {self.n_advised}.")
         return lines
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tried = self.errors.alpha.nunique(dropna=False) > 1
         return {
             "Error on held-out cells": self.errors
-            if tried
+            if self._several_alphas
             else self.errors.drop(columns="alpha").set_index("n_components"),
             "Each variable's error as a share of its variance, by number of components": self.variables,
         }
@@ -113,16 +114,13 @@ def _refit(options: Options, method: Method, training: Training, seed: int) -> R
     n, p = training.values.shape
     if p < 2:
         raise InputError("Cross-validation predicts each variable from the others, and needs two that vary.")
-    rows = np.sort(np.random.default_rng(seed).choice(n, min(n, MOST_ROWS), replace=False))
+    rows = table.some_rows(n, MOST_ROWS, seed)
     values, weights = training.values[rows], training.weights[rows]
-    counted = options.n_components is not None and options.share is None
     with computing():
         data = fitting.prepare_members(options, values[None], weights[None], seed, CPU)
-        errors, rank = spectrum(data.sample, options.n_components if counted else MOST_UNASKED)
+        errors = fitting.pca_errors(options, data.sample, MOST_UNASKED)
         if options.standardize:
             values = data.scaling.apply(tensor(values))[0].numpy()
-    if counted:
-        fitting.require_dimensions(options.n_components, rank, n, p)
     return Refit(batches.seeded(options, seed), method, len(errors), values, weights)
 
 
