@@ -8,7 +8,6 @@ from hypothesis import HealthCheck, settings
 
 import fsdam
 
-STARTING_ENVIRONMENT = dict(os.environ)  # an embedded R sets variables that would mislead another
 matplotlib.use("agg")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -33,7 +32,7 @@ def rscript(tmp_path):
     def run(code, **environment):
         (tmp_path / "script.R").write_text(f"library(fsdamr)\n{code}", encoding="utf-8")
         # Without the checkout on Python's path, R must use the engine that it installed.
-        names = {name: value for name, value in STARTING_ENVIRONMENT.items() if name != "PYTHONPATH"} | environment
+        names = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | environment
         done = subprocess.run(
             ["Rscript", "script.R"], cwd=tmp_path, env=names, capture_output=True, text=True, timeout=120, check=False
         )

@@ -1,7 +1,6 @@
-"""R and Python give identical numbers. R runs in this process, through rpy2."""
+"""R and Python give identical numbers."""
 
-import atexit
-
+import embedded_r
 import numpy as np
 import pytest
 from helpers import holed, markers
@@ -13,21 +12,12 @@ ROWS, WEIGHTS = holed(markers(80), 0.1), np.linspace(1, 3, 80)
 
 @pytest.fixture(scope="module")
 def r():
-    from rpy2 import robjects  # noqa: PLC0415 - starts R
-    from rpy2.rinterface_lib import embedded, openrlib  # noqa: PLC0415
-
-    atexit.unregister(embedded.endr)  # R's exit finalizers hang once reticulate has attached to this Python
-    robjects.r("library(fsdamr)")
-    for name, frame in (("rows", ROWS), ("complete", markers(80))):
-        robjects.globalenv[name] = robjects.DataFrame({label: robjects.FloatVector(frame[label]) for label in frame})
-    robjects.globalenv["w"] = robjects.FloatVector(WEIGHTS)
-    yield robjects.r
-    # reticulate keeps polling R for events, which must not call back into a Python that is shutting down.
-    openrlib.rlib.ptr_R_ProcessEvents = openrlib.ffi.NULL
+    with embedded_r.session(rows=ROWS, complete=markers(80), w=WEIGHTS) as evaluate:
+        yield evaluate
 
 
 def same(r, code, expected):
-    np.testing.assert_array_equal(np.asarray(r(code)), expected)
+    np.testing.assert_array_equal(r(code), np.asarray(expected), strict=True)
 
 
 @pytest.mark.parametrize(
