@@ -21,6 +21,7 @@ def session(**variables):
 
         ask(_start, variables)
         yield lambda code: ask(_evaluate, code)
+        ask(_evaluate, "unlink(tempdir(), recursive = TRUE)")
 
 
 def _start(variables):

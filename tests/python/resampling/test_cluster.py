@@ -1,6 +1,7 @@
 """A real Dask cluster on loopback."""
 
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,7 +14,10 @@ from fsdam.resampling import batches
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running,
+    ):
         yield running
 
 
