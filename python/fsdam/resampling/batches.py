@@ -3,30 +3,24 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from secrets import token_hex
 from threading import get_ident
-from typing import Any
 
 import numpy as np
 import torch
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
-from scipy.optimize import linear_sum_assignment
-from torch import Tensor
 
 from .. import __version__, checks, fitting
-from ..engine.ranks import order_codes
-from ..engine.runtime import computing, row_blocks, tensor, threads_restored
+from ..engine.runtime import computing, threads_restored
 from ..engine.stages import Fit, Method, fit_stages
 from ..engine.starts import Starts
 from ..messages import InputError, UnfinishedWarning, listing, warn, word
-from ..model import Model, model_of
 from ..options import Options
 from ..resources import pick_device, progress, require_memory
-from ..training import Training
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
@@ -146,75 +140,3 @@ def cluster(address: str | None) -> Iterator[None]:
 
 def converged(fit: Fit) -> np.ndarray:
     return torch.stack([solution.converged for solution in fit.solutions]).all(0).cpu().numpy()
-
-
-def is_fitted(holder: Any) -> bool:
-    return isinstance(holder, Model) or hasattr(holder, "mse_")
-
-
-def options_of(holder: Any, weights: Any) -> Options:
-    """The options of an estimator, fitted or not. A weighted model needs its weights again."""
-    if isinstance(holder, Options):
-        return holder
-    if hasattr(holder, "_options") and not is_fitted(holder):
-        return holder._options()
-    model = model_of(holder)
-    if model.rows.weighted and weights is None:
-        raise InputError(f"The model was fitted with weights. Give the same {word('sample_weight')} here.")
-    return model.options
-
-
-def seeded(options: Options, seed: int) -> Options:
-    """The options, with this seed if they have none of their own."""
-    return replace(options, random_state=seed if options.random_state is None else checks.seed(options.random_state))
-
-
-def reference(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, np.ndarray, Training, Refit]:
-    """The main fit, its codes and training data, and how to repeat it. An unfitted estimator is fitted first."""
-    options = options_of(holder, weights)
-    if is_fitted(holder):
-        model = model_of(holder)
-    else:
-        model = fitting.fit(seeded(options, seed), data, weights)
-        options = model.options
-    training = fitting.read_training(options, data, weights, model.columns)
-    codes = model.transform(training.table.values[training.rows])
-    if not _fitted_to(model, training, codes):
-        raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
-    method = options.method(model.columns)
-    return model, codes, training, Refit(options, method, model.n_components, training.values, training.weights)
-
-
-def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
-    """Whether these rows give the model's own error."""
-    if len(training.values) != model.rows.used or not np.array_equal(training.columns.kept, model.columns.kept):
-        return False
-    fitted = model.columns.narrow(model.reconstruct(codes))
-    scale = model.scorer.scaling.scale[0].numpy() if model.options.standardize else 1
-    squares = np.square((training.values - fitted) / scale)
-    mse = (training.weights @ np.nansum(squares, 1)) / (training.weights @ (~np.isnan(squares)).sum(1))
-    return bool(abs(mse - model.report.mse[-1]) <= 1e-7 * model.report.mse[0])
-
-
-def score(fit: Fit, values: np.ndarray) -> Tensor:
-    """Every member's codes for the same rows, (B, n, m)."""
-    scorer, device = fit.scorer, fit.codes.device
-    blocks = row_blocks(len(values), values.shape[1], device)
-    return torch.cat([scorer.codes(tensor(values[rows], device)[None]) for rows in blocks], 1)
-
-
-def match(main: np.ndarray, codes: Tensor, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pair each main component with one of each member's, for the greatest total |Spearman|.
-
-    Returns which component that is and their Spearman correlation, both (B, m).
-    """
-    row_weights = tensor(weights / weights.sum(), codes.device)[None, None]
-    ours = order_codes(tensor(main, codes.device)[None]).unit_ranks(row_weights)
-    correlations = (ours @ order_codes(codes).unit_ranks(row_weights).mT).cpu().numpy()
-    order = np.array([linear_sum_assignment(np.abs(each), maximize=True)[1] for each in correlations])
-    return order, np.take_along_axis(correlations, order[..., None], 2)[..., 0].clip(-1, 1)
-
-
-def swapped(order: np.ndarray) -> np.ndarray:
-    """For each component, the share of members in which `match` found it in another place."""
-    return (order != np.arange(order.shape[1])).mean(0)

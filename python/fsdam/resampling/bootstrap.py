@@ -15,7 +15,7 @@ from ..engine.ranks import order_codes, quantiles, spearman
 from ..messages import word
 from ..model import Model, explained_ratio
 from ..resources import require_memory
-from . import batches
+from . import batches, matching, reference
 from .batches import Arrays, Refit
 from .draws import Design
 
@@ -90,7 +90,7 @@ def bootstrap(
     """
     count, level = checks.whole("n_boot", n_boot, 2, batches.MOST_REPLICATES), checks.fraction("level", level)
     seed = checks.seed(random_state)
-    main, codes, training, refit = batches.reference(model, X, sample_weight, seed)
+    main, codes, training, refit = reference.main_fit(model, X, sample_weight, seed)
     design = Design.of(training, strata, clusters, seed)
     (n, p), m = training.table.values.shape, main.n_components
     keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)
@@ -124,8 +124,8 @@ class _Replicates:
     def __call__(self, replicates: range, device: torch.device) -> Arrays:
         refit, (rows, counted) = self.refit, self.design.batch(replicates)
         fit = refit.fit(refit.values[rows], refit.weights[rows] * counted, refit.plain_starts(len(rows)), device)
-        codes = batches.score(fit, self.everything)
-        order, agreement = batches.match(self.main_codes, codes[:, self.used], refit.weights)
+        codes = matching.score(fit, self.everything)
+        order, agreement = matching.match(self.main_codes, codes[:, self.used], refit.weights)
         member, signs = np.arange(len(rows))[:, None], np.where(agreement < 0, -1.0, 1.0)[..., None]
 
         def matched(by_component: torch.Tensor) -> np.ndarray:
@@ -168,7 +168,7 @@ def _components(main: Model, found: Arrays, tails: list[float]) -> pd.DataFrame:
         lower, upper = np.minimum(_interval(estimate, replicates, tails), 1)
         floor = np.minimum(0, np.minimum(estimate, replicates.min(0)))  # only an unfinished recipe goes below 0
         table |= {name: estimate, f"{name}_lower": np.maximum(lower, floor), f"{name}_upper": upper}
-    table["swapped"] = batches.swapped(found["order"])
+    table["swapped"] = matching.swapped(found["order"])
     return pd.DataFrame(table, pd.Index(main.component_names, name="component"))
 
 

@@ -10,7 +10,7 @@ import torch
 from .. import checks
 from ..display import Tables
 from ..engine.starts import Starts
-from . import batches
+from . import batches, matching, reference
 from .batches import Arrays, Refit
 
 if TYPE_CHECKING:
@@ -56,13 +56,13 @@ def stability(
 ) -> Stability:
     """Refit `model` from random starts, to the data X that it was fitted to."""
     count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
-    main, codes, _, refit = batches.reference(model, X, sample_weight, seed)
+    main, codes, _, refit = reference.main_fit(model, X, sample_weight, seed)
     found = batches.run(_Restarts(refit, seed, codes), refit, count, n_jobs, "start")
     agreement, mse = found["agreement"], found["mse"][:, 1:]
     table = {
         "median": np.median(agreement, 0),
         "least": agreement.min(0),
-        "swapped": batches.swapped(found["order"]),
+        "swapped": matching.swapped(found["order"]),
         "mse": main.report.mse[1:],
         "mse_least": mse.min(0),
         "mse_most": mse.max(0),
@@ -80,5 +80,5 @@ class _Restarts:
         refit = self.refit
         values, weights = (np.broadcast_to(part, (len(starts), *part.shape)) for part in (refit.values, refit.weights))
         fit = refit.fit(values, weights, Starts(self.seed, tuple(start + 1 for start in starts)), device)
-        order, agreement = batches.match(self.main_codes, fit.codes, refit.weights)
+        order, agreement = matching.match(self.main_codes, fit.codes, refit.weights)
         return {"converged": batches.converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

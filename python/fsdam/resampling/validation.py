@@ -18,7 +18,7 @@ from ..messages import InputError, listing, word
 from ..model import model_of
 from ..options import FreeformOptions, MonotoneOptions, Options
 from ..training import Training
-from . import batches
+from . import batches, reference
 from .batches import Arrays, Refit
 
 if TYPE_CHECKING:
@@ -94,14 +94,14 @@ def cross_validate(
     A model that names no number of components tries up to 10. Each of `n_repeats` masks deals every
     row's cells into `n_folds` folds. Of a longer table, 10,000 random rows are used.
     """
-    options, seed = batches.options_of(model, sample_weight), checks.seed(random_state)
+    options, seed = reference.options_of(model, sample_weight), checks.seed(random_state)
     if not isinstance(options, MonotoneOptions | FreeformOptions):
         raise InputError(f"Cross-validation hides cells, which the published recipe cannot take. Use {word('FSDAM')}.")
     folds, repeats = checks.whole("n_folds", n_folds, 2, 100), checks.whole("n_repeats", n_repeats, 1, 1000)
     tried = [options.alpha] if alphas is None else [checks.nonnegative("alphas", a) for a in np.ravel(alphas).tolist()]
     if not tried:
         raise checks.refuse("alphas", "one or more numbers", alphas)
-    like = model_of(model).columns if batches.is_fitted(model) else None
+    like = model_of(model).columns if reference.is_fitted(model) else None
     training = fitting.read_training(options, X, sample_weight, like)
     methods = [replace(options, alpha=alpha).method(training.columns) for alpha in tried]  # type: ignore[arg-type]
     refit = _refit(options, methods[0], training, seed)
@@ -121,7 +121,7 @@ def _refit(options: Options, method: Method, training: Training, seed: int) -> R
         errors = fitting.pca_errors(options, data.sample, MOST_UNASKED)
         if options.standardize:
             values = data.scaling.apply(tensor(values))[0].numpy()
-    return Refit(batches.seeded(options, seed), method, len(errors), values, weights)
+    return Refit(reference.seeded(options, seed), method, len(errors), values, weights)
 
 
 @dataclass(frozen=True)

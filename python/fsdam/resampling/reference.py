@@ -1,0 +1,61 @@
+"""The main fit that replicates repeat, from an estimator that may or may not be fitted."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import checks, fitting
+from ..messages import InputError, word
+from ..model import Model, model_of
+from ..options import Options
+from ..training import Training
+from .batches import Refit
+
+
+def is_fitted(holder: Any) -> bool:
+    return isinstance(holder, Model) or hasattr(holder, "mse_")
+
+
+def options_of(holder: Any, weights: Any) -> Options:
+    """The options of an estimator, fitted or not. A weighted model needs its weights again."""
+    if isinstance(holder, Options):
+        return holder
+    if hasattr(holder, "_options") and not is_fitted(holder):
+        return holder._options()
+    model = model_of(holder)
+    if model.rows.weighted and weights is None:
+        raise InputError(f"The model was fitted with weights. Give the same {word('sample_weight')} here.")
+    return model.options
+
+
+def seeded(options: Options, seed: int) -> Options:
+    """The options, with this seed if they have none of their own."""
+    return replace(options, random_state=seed if options.random_state is None else checks.seed(options.random_state))
+
+
+def main_fit(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, np.ndarray, Training, Refit]:
+    """The main fit, its codes and training data, and how to repeat it. An unfitted estimator is fitted first."""
+    options = options_of(holder, weights)
+    if is_fitted(holder):
+        model = model_of(holder)
+    else:
+        model = fitting.fit(seeded(options, seed), data, weights)
+        options = model.options
+    training = fitting.read_training(options, data, weights, model.columns)
+    codes = model.transform(training.table.values[training.rows])
+    if not _fitted_to(model, training, codes):
+        raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
+    method = options.method(model.columns)
+    return model, codes, training, Refit(options, method, model.n_components, training.values, training.weights)
+
+
+def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
+    """Whether these rows give the model's own error."""
+    if len(training.values) != model.rows.used or not np.array_equal(training.columns.kept, model.columns.kept):
+        return False
+    fitted = model.columns.narrow(model.reconstruct(codes))
+    scale = model.scorer.scaling.scale[0].numpy() if model.options.standardize else 1
+    squares = np.square((training.values - fitted) / scale)
+    mse = (training.weights @ np.nansum(squares, 1)) / (training.weights @ (~np.isnan(squares)).sum(1))
+    return bool(abs(mse - model.report.mse[-1]) <= 1e-7 * model.report.mse[0])
