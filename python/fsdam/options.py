@@ -8,6 +8,7 @@ from . import checks
 from .engine.freeform import TRAINING_ROWS, Freeform
 from .engine.monotone import Monotone
 from .engine.published import Published
+from .engine.runtime import BLOCK_CELLS
 from .engine.stages import SEARCH_ROWS, Method
 from .messages import InputError, listing, word
 from .resources import check_device
@@ -240,7 +241,8 @@ class PublishedOptions(Options):
         )
 
     def working_bytes(self, n: int, p: int) -> float:
-        return 56.0 * (n * (p + self.hidden_units) + p * self.hidden_units)
+        k = self.hidden_units
+        return 4.0 * n * p + 56.0 * (min(n, max(BLOCK_CELLS.values()) // k) * (p + k) + p * k)
 
     def cpu_seconds(self, n: int, p: int) -> float:
         return 5e-9 * self.epochs * n * (p + self.hidden_units)

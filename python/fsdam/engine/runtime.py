@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
+BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**25}
 _IMPORTED_IN = os.getpid()
 
 
@@ -52,8 +53,7 @@ def home(n_bytes: int, device: torch.device) -> torch.device:
 
 def row_blocks(n: int, width: int, device: torch.device) -> Iterator[slice]:
     """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy."""
-    cells = 2**18 if device.type == "cpu" else 2**25
-    step = max(256, cells // max(width, 64))
+    step = max(256, BLOCK_CELLS[device.type] // max(width, 64))
     return (slice(start, start + step) for start in range(0, max(n, 1), step))
 
 

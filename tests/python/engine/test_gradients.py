@@ -4,6 +4,7 @@ import pytest
 import torch
 from helpers import randn
 
+from fsdam.engine import published
 from fsdam.engine.freeform import EXACT, RidgedError
 from fsdam.engine.networks import Autoencoder, Network, Stage, flatten, views
 from fsdam.engine.published import PenalisedError, Published
@@ -36,7 +37,9 @@ def assert_matches(objective, gradient, loss, x):
 @pytest.mark.parametrize("constraint", ["grid", "observed", "differences", "none"])
 @pytest.mark.parametrize("n_earlier", [0, 2])
 @pytest.mark.parametrize("summed", [False, True])
-def test_published_loss(constraint, n_earlier, summed):
+@pytest.mark.parametrize("block", [2 * N, 5])
+def test_published_loss(constraint, n_earlier, summed, block, monkeypatch):
+    monkeypatch.setattr(published, "row_blocks", lambda n, *_: (slice(i, i + block) for i in range(0, n, block)))
     y, earlier = randn(1, N, P), randn(1, N, n_earlier, seed=1)
     nets = [network(P, 1, False, 10), network(n_earlier + 1, P, False, 20)]
     x = flatten(nets).requires_grad_()
