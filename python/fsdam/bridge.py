@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from . import __version__, checks, figures, fitting, state
-from .engine.runtime import has_gpu
+from .engine.runtime import has_gpu, survive_fork
 from .messages import Dialect, DimensionError, InputError, dialect
 from .model import Model
 from .options import KINDS, MonotoneOptions, Options
@@ -24,6 +24,7 @@ EAGER_CELLS = 10**6  # more reconstructed values than this are computed only whe
 
 def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[str, Any]:
     """Run a verb. Warnings and errors come back as values, in R's `words`, for R to raise."""
+    survive_fork()
     token = dialect.set(Dialect(words, first=1, column_prefix="V"))
     reply: dict[str, Any] = {}
     with warnings.catch_warnings(record=True) as caught:
@@ -76,9 +77,10 @@ def _options(estimator: str, options: dict[str, Any]) -> Options:
         options["direction"] = dict(zip(options["direction"]["variables"], options["direction"]["signs"], strict=True))
     if options.get("device") == "cuda:0" and not has_gpu():  # as in CRAN's FSDAM, whose default this is
         options["device"] = "cpu"
-    count = options.get("n_components", 1)
-    if not (checks.is_number(count) and count == int(count) >= 1):  # R has no shares of variance
-        raise checks.refuse("n_components", "a whole number, 1 or more", count)
+    if (count := options.get("n_components")) is not None:
+        if not (checks.is_number(count) and count == int(count) >= 1):  # R has no shares of variance
+            raise checks.refuse("n_components", "a whole number, 1 or more", count)
+        options["n_components"] = int(count)
     return KINDS[estimator](**options)
 
 

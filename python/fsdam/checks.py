@@ -1,4 +1,4 @@
-"""Checks of single arguments. Each returns the value in its plain Python type."""
+"""Checks of single arguments. Each returns the value in its plain form."""
 
 import math
 from collections.abc import Sequence
@@ -46,6 +46,13 @@ def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
     if not (isinstance(value, str) and value in allowed):
         raise refuse(name, f"one of {listing(allowed)}", value)
     return str(value)
+
+
+def one_per_row(name: str, values: np.ndarray, n: int) -> np.ndarray:
+    if values.shape not in ((n,), (n, 1)):
+        found = " by ".join(map(str, values.shape)) or "1"
+        raise InputError(f"{word(name)} must have one value for each of the {n} rows, not {found}.")
+    return values.reshape(n)
 
 
 def seed(value: Any) -> int:

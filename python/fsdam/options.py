@@ -14,6 +14,7 @@ from .messages import InputError, listing, word
 from .resources import check_device
 from .table import Columns
 
+DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in both
 MOST_UNITS = 4096
 MOST_STARTS = 1000
 MOST_ITERATIONS = 10**8
@@ -37,6 +38,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.share is not None:
             self.n_components = float(self.share)
+        elif self.takes_share and isinstance(self.n_components, float) and self.n_components == 1:
+            raise InputError("`n_components` is 1.0. Give 1 for one component, or None for all of the variance.")
         elif self.n_components is not None:
             if not (checks.is_number(self.n_components) and self.n_components == int(self.n_components) >= 1):
                 shares = ", or a share of variance between 0 and 1" * self.takes_share
@@ -66,7 +69,7 @@ class Options:
 
     def settled(self, columns: Columns) -> "Options":
         """A copy that means the same in any language and at any later time."""
-        return replace(self, random_state=checks.seed(self.random_state))
+        return replace(self, random_state=checks.seed(DEFAULT_SEED if self.random_state is None else self.random_state))
 
     def title(self) -> str:
         raise NotImplementedError
@@ -130,6 +133,9 @@ class MonotoneOptions(IteratedOptions):
         if not isinstance(self.direction, dict):
             return super().settled(columns)
         names = [columns.names[j] for j in columns.locate(self.direction, "direction")]
+        if len(set(names)) < len(names):
+            twice = sorted({name for name in names if names.count(name) > 1})
+            raise InputError(f"{word('direction')} gives {listing(twice)} both by name and by position.")
         named = replace(self, direction=dict(zip(names, self.direction.values(), strict=True)))
         return Options.settled(named, columns)
 

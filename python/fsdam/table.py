@@ -94,7 +94,7 @@ def read(data: Any, like: Columns | None = None, owner: str = "the model") -> Ta
 
 
 def _is_frame(data: Any) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "dtypes")
+    return all(hasattr(data, name) for name in ("shape", "columns", "dtypes"))
 
 
 def _matching(names: tuple[str, ...] | None, like: Columns | None) -> list[int] | None:
@@ -127,6 +127,8 @@ def _from_array(data: Any) -> Table:
     if hasattr(data, "toarray"):
         raise InputTypeError(f"{word('X')} is sparse, which is not supported. Convert it with toarray().")
     array = np.asarray(data)
+    if array.ndim == 0:
+        raise InputTypeError(f"{word('X')} must be a data frame or an array, not {type(data).__name__}.")
     if array.ndim != 2:
         raise InputError(
             f"{word('X')} must be a table of rows and columns, not {array.ndim}-dimensional. "

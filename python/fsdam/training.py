@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import checks
 from .messages import DataWarning, InputError, listing, position, shown, warn, word
 from .table import Columns, Table
 
@@ -20,8 +21,7 @@ def _read_weights(weights: Any, n: int) -> np.ndarray:
         values = np.asarray(weights, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers, none of them missing.") from error
-    if values.shape != (n,):
-        raise InputError(f"{name} must have one value for each of the {n} rows, not {values.size}.")
+    values = checks.one_per_row("sample_weight", values, n)
     if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))):
         raise InputError(
             f"{name} must be finite and not negative, but row {position(bad[0])} has {shown(values[bad[0]])}."
@@ -68,7 +68,7 @@ def select_training(table: Table, weights: Any, quiet: bool = False) -> Training
             rows, values = np.arange(n)[rows][~empty], values[~empty]
             _require_rows(len(values), " with something observed")
     used = weights[rows]
-    if used.sum() ** 2 < 1.5 * (used @ used):
+    if used.sum() ** 2 < 1.5 * np.square(used).sum():  # not by BLAS, which can hang after a fork
         raise InputError(f"{word('sample_weight')} puts nearly all the weight on one row, which has no variance.")
     return Training(table, columns, rows, values, used, bool(weights.min() < 1), missing, incomplete)
 

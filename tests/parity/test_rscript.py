@@ -26,7 +26,8 @@ def test_mclapply_works_after_a_fit(rscript):
         first <- fsdam(big, 2)$mse
         forked <- parallel::mclapply(1:2, function(i) c(fsdam(big, 2)$mse, fsdam_config()$threads), mc.cores = 2)
         cat(all.equal(forked, list(c(first, 1), c(first, 1))))
-        """
+        """,
+        KMP_INIT_AT_FORK="FALSE",  # so that this environment's OpenMP, like most, does not mend itself in the child
     )
     assert printed == "TRUE"
 

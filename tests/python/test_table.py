@@ -132,6 +132,8 @@ def test_bad_weights_are_refused(first, data):
     ("name", "value", "allowed"),
     [
         *(("n_components", value, "a whole number") for value in (2.5, 0, np.nan, True, "2")),
+        ("n_components", 1.0, "1 for one component, or None"),
+        ("direction", {"Y1": 1, 0: -1}, '"Y1" both by name and by position'),
         ("direction", "consistant", '"consistent", "contrast", "increasing"'),
         ("direction", {"Y1": 2}, "from -1 to 1"),
         ("direction", {"Z": 1}, '"Z", which the data does not'),
@@ -145,6 +147,12 @@ def test_bad_weights_are_refused(first, data):
 def test_a_bad_argument_is_refused_with_what_is_allowed(name, value, allowed, data):
     with pytest.raises(fsdam.InputError, match=f"`{name}`.*{allowed}"):
         quick().set_params(**{name: value}).fit(data)
+
+
+@pytest.mark.parametrize("other", [{"a": [1, 2, 3]}, "markers.csv", pl.LazyFrame({"a": [1, 2, 3]})])
+def test_what_is_no_table_is_refused_by_its_type(other):
+    with pytest.raises(fsdam.InputError, match=f"a data frame or an array, not {type(other).__name__}"):
+        quick().fit(other)
 
 
 def test_a_fit_that_cannot_fit_in_memory_is_refused_with_the_limit():

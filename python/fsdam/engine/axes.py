@@ -18,14 +18,14 @@ CLIMB = 12
 def orientation(sample: Sample, seed: int) -> Tensor:
     """A sign for each variable under which the strongest rank correlations are positive, (B, p, 1).
 
-    Prim's maximum spanning tree on |Spearman|. In wide data an evenly spaced subset of the variables
-    forms the tree, and each of the others follows its closest member.
+    Prim's maximum spanning tree on |Spearman|. In wide data a subset of the variables, evenly spaced
+    in precedence, forms the tree, and each of the others follows its closest member.
     """
     sample = sample.thinned(TREE_ROWS, seed)
     scores = Ordering.of(sample.y.mT).unit_ranks(sample.weights.mT)
-    stride = -(-scores.shape[1] // TREE_VARIABLES)
-    links = scores @ scores[:, ::stride].mT
-    among = links[:, ::stride]
+    members = sample.precedence.mT.argsort(1)[:, :: -(-scores.shape[1] // TREE_VARIABLES)]
+    links = scores @ scores.take_along_dim(members, 1).mT
+    among = links.take_along_dim(members, 1)
     signs, offer = torch.zeros_like(among[:, :1]), torch.full_like(among[:, :1], 1e-12)
     for _ in range(among.shape[1]):
         joins = offer.abs().masked_fill_(signs != 0, -1).argmax(2, keepdim=True)

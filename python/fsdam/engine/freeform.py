@@ -20,7 +20,7 @@ from .starts import Starts, best_of
 from .trees import combine
 
 TRAINING_ROWS = 4000
-FEWEST_CELLS = 1000  # added to n p, or the ridge would flatten even an exact curve of a few dozen points
+FEWEST_CELLS = 1000  # or the ridge would flatten even an exact curve of a few dozen points
 EXACT = 1e-4  # an error below this counts as none
 
 
@@ -53,7 +53,7 @@ class Freeform:
                 earlier = codes.new_zeros(len(codes), done + j, 1)
                 stage = Stage(encoder.then(identity[..., j : j + 1]), earlier, partial)
                 scored = evaluate(sample, codes, stage, solution)
-                trained = by_convention(sample, scored)
+                trained = by_convention(sample, scored, data.search.precedence)
                 yield trained
                 # The later stages read this code as the convention left it.
                 identity[:, j, j] = sign_of((trained.codes[..., -1] * scored.codes[..., -1]).sum(1))
@@ -76,7 +76,8 @@ class Freeform:
         x = flatten(networks).float()
         gradient = torch.zeros_like(x)
         widths = range(1 if self.architecture == "hierarchical" else m, m + 1)
-        objective = RidgedError(sample, self.alpha, widths, x, gradient, networks, span)
+        price = _price(sample, self.alpha, span, widths[0], done + m)
+        objective = RidgedError(sample, price, widths, x, gradient, networks, span)
         solution = lbfgs(objective, x, gradient, self.max_iter, self.tol, tick)
         winners = best_of(solution.loss, times)
         solution = solution._replace(history=solution.history.exp(), loss=solution.loss.exp())
@@ -140,10 +141,25 @@ def _regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, pu
     return Network(w_in, b_in, *ridge(Equations(gram, weighted @ y)).split([k, 1, d], 1))
 
 
-class RidgedError:
-    """log(error) + alpha |weights|^2 / (n p + FEWEST_CELLS), with the gradient derived by hand.
+def _price(sample: Sample, alpha: float, span: Span | None, spent: int, m: int) -> Tensor:
+    """The ridge, (B, 1, 1): alpha over the cells that are left when each row has `spent` some on its codes.
 
-    This is a Gaussian prior on the weights with the noise level profiled out, so one `alpha` lets
+    The allowance for an exact curve shrinks with the m components, since a surface threads through
+    noise far more easily.
+    """
+    return alpha / (sample.size * (_cells(sample, span) - spent).clamp_min(0) + FEWEST_CELLS / m**2)
+
+
+def _cells(sample: Sample, span: Span | None) -> Tensor:
+    """The observed cells of an average row, before any projection, (B, 1, 1)."""
+    cells = sample.coverage.sum(2, keepdim=True)
+    return cells if span is None else torch.full_like(cells, span.axes.shape[1])
+
+
+class RidgedError:
+    """log(error) + price |weights|^2, with the gradient derived by hand.
+
+    This is a Gaussian prior on the weights with the noise level profiled out, so one price lets
     exact data be fitted exactly and holds noisy data back. The error is the mean over `widths`, the
     numbers of leading codes that must each rebuild the data.
     """
@@ -151,7 +167,7 @@ class RidgedError:
     def __init__(
         self,
         sample: Sample,
-        alpha: float,
+        price: Tensor,
         widths: range,
         x: Tensor,
         gradient: Tensor,
@@ -161,13 +177,12 @@ class RidgedError:
         self.x, self.gradient, self.y = x, gradient, sample.y.to(x)
         self.encoder, self.decoder = views(x, like)
         self.d_encoder, self.d_decoder = views(gradient, like)
-        cells, self.floor = sample.coverage.sum(2, keepdim=True), x.new_full((len(x),), EXACT)
+        self.floor = x.new_full((len(x),), EXACT)
         if span is not None:
-            cells = torch.full_like(cells, span.axes.shape[1])
             self.floor += span.outside.repeat_interleave(len(x) // len(span.outside))
-        self.cell_weights = sample.mask(sample.weights / (cells * len(widths))).to(x)
+        self.cell_weights = sample.mask(sample.weights / (_cells(sample, span) * len(widths))).to(x)
         self.keeps = [(torch.arange(widths[-1], device=x.device) < width).to(x) for width in widths]
-        self.prices, price = torch.zeros_like(x), alpha / (sample.size * cells + FEWEST_CELLS)
+        self.prices = torch.zeros_like(x)
         encoder, decoder = views(self.prices, like)
         for weights in (encoder.w_in, encoder.w_out, decoder.w_in, decoder.w_out):
             weights.copy_(price)

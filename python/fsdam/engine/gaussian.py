@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .runtime import tensor
+from .runtime import argsort, tensor
 from .sample import Sample
 
 EXACT_UP_TO = 32  # variables; a wider covariance is held as leading axes plus a diagonal
@@ -23,7 +23,9 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     if p <= EXACT_UP_TO:
         variances, axes = torch.linalg.eigh(rows.mT @ rows)
         return (axes * variances.clamp_min(0).sqrt()[:, None]).flip(2)
-    basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)
+    # The random start goes to the rows by their rank in length, so their order does not matter.
+    ranks = argsort(argsort(rows.norm(dim=2)))
+    basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks]
     for _ in range(passes):
         basis = torch.linalg.qr(rows @ (rows.mT @ basis)).Q
     loadings = rows.mT @ basis

@@ -41,7 +41,7 @@ class Monotone(Search):
                 trained = _finish(data, finishing, done, earlier, found, signs)
             if last is not None and (worse := sample.pooled(trained.errors) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
-            last = trained if self.enforces else by_convention(sample, trained)
+            last = trained if self.enforces else by_convention(sample, trained, search.precedence)
             earlier, before, mse = last.codes, mse, sample.pooled(last.errors)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]))
             done.append(last.stage)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .runtime import argsort
 from .sample import TINY, Sample
 from .trees import combine
 
@@ -21,8 +22,7 @@ class Ordering(NamedTuple):
     @classmethod
     def of(cls, series: Tensor) -> "Ordering":
         series = series.contiguous()
-        # NumPy's vectorised sort is several times faster than PyTorch's on a CPU.
-        order = series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
+        order = argsort(series)
         values = series.gather(-1, order)
         rises = values[..., 1:] != values[..., :-1]
         return cls(order, values, None if rises.all() else torch.nn.functional.pad(rises, (1, 0)).cumsum(-1))

@@ -13,13 +13,17 @@ BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**25}
 _IMPORTED_IN = os.getpid()
 
 
+def survive_fork() -> None:
+    """In a forked child, use one thread: OpenMP's others were not copied, and would be awaited for ever."""
+    # R's mclapply() runs none of Python's fork hooks, so the process number is the only witness.
+    if os.getpid() != _IMPORTED_IN and torch.get_num_threads() > 1:
+        torch.set_num_threads(1)
+
+
 @contextmanager
 def computing() -> Iterator[None]:
     """Enter the engine: no autograd, and safe after a fork."""
-    # A fork does not copy OpenMP's threads, and the child would wait for them for ever. R's
-    # mclapply() runs none of Python's fork hooks, so the process number is the only witness.
-    if os.getpid() != _IMPORTED_IN and torch.get_num_threads() > 1:
-        torch.set_num_threads(1)
+    survive_fork()
     with torch.inference_mode():
         yield
 
@@ -42,6 +46,11 @@ def has_gpu() -> bool:
 def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
     """Copy an array, whatever its strides and flags, to a float64 tensor."""
     return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(device)
+
+
+def argsort(series: Tensor) -> Tensor:
+    """Along the last axis. NumPy's vectorised sort is several times faster than PyTorch's on a CPU."""
+    return series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
 
 
 def home(n_bytes: int, device: torch.device) -> torch.device:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .runtime import row_blocks, tensor
+from .runtime import argsort, row_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
 
@@ -33,6 +33,25 @@ class Sample:
         if self.seen is None:
             return self.weights.new_ones(len(self.y), 1, self.y.shape[2])
         return self.total(lambda _, block: block.mean(block.mask(torch.ones_like(block.y))))
+
+    @cached_property
+    def distances(self) -> Tensor:
+        """Each row's squared distance from the centre, (B, n, 1)."""
+        return self.collect(lambda _, block: block.y.norm(dim=2, keepdim=True).square_())
+
+    @cached_property
+    def outwards(self) -> Tensor:
+        """The rows in order of distance, (B, n, 1): an order that is the data's own, not the table's."""
+        return argsort(self.distances[..., 0])[..., None]
+
+    @cached_property
+    def precedence(self) -> Tensor:
+        """A factor barely below 1 for each variable, (B, 1, p), whatever its place, unit or sign.
+
+        It breaks ties that rounding would otherwise decide, as between any two standardised variables.
+        """
+        tails = self.total(lambda rows, block: block.mean(block.y.abs().mul_(self.distances[:, rows])))
+        return 1 - 1e-6 * tails / tails.amax(2, keepdim=True).clamp_min(TINY)
 
     def rows(self, rows: slice) -> "Sample":
         """Some rows on the computing device, with the weights that they have in the whole."""
@@ -90,11 +109,11 @@ class Sample:
         """
         if self.y.shape[1] <= most:
             return self.rows(slice(None))
-        distance = self.collect(lambda _, block: block.y.square().sum(2, keepdim=True))
-        boost = 1 + distance / self.mean(distance).clamp_min(TINY)
-        ends = (self.weights * boost)[..., 0].cumsum(1)
+        boost = 1 + self.distances / self.mean(self.distances).clamp_min(TINY)
+        ends = (self.weights * boost).gather(1, self.outwards)[..., 0].cumsum(1)
         strata = (np.arange(most) + np.random.default_rng(seed).random(most)) / most
-        drawn = torch.searchsorted(ends, tensor(strata, ends.device) * ends[:, -1:])[..., None]
+        places = torch.searchsorted(ends, tensor(strata, ends.device) * ends[:, -1:])
+        drawn = self.outwards.gather(1, places[..., None])
         weights = 1 / boost.take_along_dim(drawn, 1)
 
         def take(values: Tensor) -> Tensor:

@@ -122,6 +122,7 @@ class Search:
         if any(starts.numbers):  # a further start looks at randomly reweighted rows
             luck = starts.draw((m, 1), lambda rng: rng.exponential(size=(n, 1)), weights.device)
             rows *= luck.sqrt_() ** weights.new_tensor(starts.numbers).sign()[:, None, None]
+        rows *= sample.precedence
         axis = leading_axis(rows) if self.contrast else consistent_axis(rows, progress.guide, signs.mT.abs() == 1)
 
         def novel(axis: Tensor) -> Tensor:

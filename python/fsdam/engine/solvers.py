@@ -69,7 +69,7 @@ def lbfgs(
         changes = torch.cat([changes[:, 1:], change[:, None]], 1).where(keep, changes)
         gamma = (curvature / size).where(usable, gamma)
         # No curvature to learn from means a concave stretch, which a longer step crosses sooner.
-        step = torch.where(usable, 1, step * torch.where(better, 2, 0.3))
+        step = (2 * step).where(better, 0.3 * step).masked_fill_(usable, 1)
         best, slope = x.where(better[:, None], best), gradient.where(better[:, None], slope)
         loss, iterations = trial.where(better, loss), iterations + running
         tick()

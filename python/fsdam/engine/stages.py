@@ -45,6 +45,7 @@ def prepare(x: Tensor, weights: Tensor, scaled: Callable[[Scaling], Scaling], se
         for rows, block in sample.blocks():
             assert block.seen is not None
             sample.y[:, rows] = gaussian.fill(block.y, block.seen)
+        sample = replace(sample)  # forgets what it knew of the unfilled rows
         search = sample.thinned(SEARCH_ROWS, seed)
     return Prepared(sample, search, scaling, gaussian, variances)
 
@@ -65,11 +66,11 @@ def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) 
     return Trained(stage, codes, sample.errors(lambda rows: stage.decoder(codes[:, rows])), solution)
 
 
-def by_convention(sample: Sample, trained: Trained) -> Trained:
+def by_convention(sample: Sample, trained: Trained, precedence: Tensor) -> Trained:
     """Turn the newest code so that the variance-weighted majority of variables rises with it."""
     (encoder, earlier, decoder), codes, directions = trained.stage, trained.codes, trained.directions
     covariances = sample.total(lambda rows, block: (block.weights * codes[:, rows, -1:]).mT @ block.y)
-    sign = sign_of((covariances * covariances.abs()).sum(2, keepdim=True))
+    sign = sign_of((covariances * covariances.abs() * precedence).sum(2, keepdim=True))
     turn = pad(sign, (codes.shape[2] - 1, 0), value=1)
     return trained._replace(
         stage=Stage(encoder.then(sign), earlier * sign, decoder.after(torch.diag_embed(turn[:, 0]))),

@@ -9,8 +9,9 @@ from .base import Base
 class NonlinearPCA(Base):
     """The five-layer autoencoder of Kramer (1991) and Takane (1995), with no monotonicity.
 
-    Minimises log mean (y - g(f(y)))^2 + alpha |weights|^2 / (n p + 1000) by L-BFGS, starting from the
-    principal components and from two Isomap embeddings, and keeps the best.
+    Minimises log mean (y - g(f(y)))^2 + alpha |weights|^2 / (n (p - m) + 1000 / m^2) for m simultaneous
+    components, by L-BFGS. It starts from the principal components and from two Isomap embeddings, and
+    keeps the best.
 
     Parameters
     ----------

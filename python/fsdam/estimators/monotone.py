@@ -36,6 +36,7 @@ class FSDAM(Base):
     device : {"auto", "cpu", "cuda", "cuda:N"}
         "auto" takes a GPU for large work.
     random_state : int, Generator, RandomState or None
+        Seeds the layout of the units. None is seed 1, as in R, so that a plain fit is repeatable.
     verbose : bool or None
         Whether to show a progress bar; None shows one on long fits.
     """

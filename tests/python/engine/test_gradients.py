@@ -74,7 +74,7 @@ def test_freeform_loss_with_weights_and_gaps(widths):
     codes, cells = forward(encoder, sample.y), sample.weights * sample.seen
     errors = [((forward(decoder, codes * (torch.arange(3) < j)) - sample.y).square() * cells).sum() for j in widths]
     gradient = torch.zeros_like(x)
-    objective = RidgedError(sample, 50, widths, x.detach(), gradient, nets)
+    objective = RidgedError(sample, torch.tensor(0.05), widths, x.detach(), gradient, nets)
     loss = (sum(errors) / len(errors) / cells.sum() + EXACT).log() + (objective.prices * x.square()).sum()
     assert objective.prices.max() > 0
     assert_matches(objective, gradient, loss, x)

@@ -36,6 +36,14 @@ def test_each_architecture_beats_pca_and_reports_its_own_errors(architecture, da
         np.testing.assert_allclose(np.cov(model.transform(data).T), np.eye(3), atol=1e-8)
 
 
+def test_a_small_noisy_table_is_not_interpolated():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1030, 3)) @ rng.normal(size=(3, 8)) + 0.5 * rng.normal(size=(1030, 8))
+    train, test = values[:30], values[30:]
+    linear = fsdam.NonlinearPCA(3, alpha=1e6).fit(train)
+    assert error(fsdam.NonlinearPCA(3).fit(train), test) < 1.2 * error(linear, test)
+
+
 def test_wide_data_is_trained_on_its_leading_axes_and_reported_on_all_variables():
     values = panel(150, 200, m=2)[0]
     model = fsdam.NonlinearPCA(2, hidden_units=8, tol=0.05, random_state=0).fit(values)

@@ -46,6 +46,22 @@ def test_units_offsets_and_signs_change_nothing(data, model):
     np.testing.assert_allclose(np.abs(other.transform(changed)), np.abs(model.transform(data)), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "noise"), [(100, 2, 0.3), (100, 2, 3), (100, 9, 0.3), (80, 300, 0.3), (15_000, 6, 0.3)]
+)
+def test_the_order_of_rows_and_columns_changes_nothing(n, p, noise):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        values = np.tanh(rng.normal(size=(n, 4)) @ rng.normal(size=(4, p))) + noise * rng.normal(size=(n, p))
+        shuffled = 10 * rng.permutation(values)[:, ::-1]
+        expected = fit(values, 2).transform(values)
+        np.testing.assert_allclose(fit(shuffled, 2).transform(10 * values[:, ::-1]), expected, atol=1e-7)
+
+
+def test_a_plain_fit_is_repeatable(data):
+    np.testing.assert_array_equal(fsdam.FSDAM(3).fit_transform(data), fsdam.FSDAM(3).fit_transform(data))
+
+
 def test_a_falling_marker_is_learnt_unless_increasing_is_enforced(data):
     turned = data.assign(Y3=-data.Y3)
     assert fit(turned, 1).directions_[0, :5].tolist() == [1, 1, -1, 1, 1]
@@ -117,13 +133,13 @@ def test_unstandardised_errors_are_in_the_data_s_units(data):
 def test_long_data_is_exact_on_all_rows_and_keeps_a_small_subgroup(monkeypatch):
     values = panel(120_000, 9)[0]
     values[:600] = np.random.default_rng(1).normal([2, -2, 2, -2, 0, 2, -2, 0, 2], 0.1, (600, 9))
-    model, scale = fit(values, 4), values.std(0, ddof=1)
+    model, scale = fit(values, 3), values.std(0, ddof=1)
     assert model.mse_[-1] == pytest.approx(error(model, values))
-    np.testing.assert_allclose(np.cov(model.transform(values).T), np.eye(4), atol=1e-9)
+    np.testing.assert_allclose(np.cov(model.transform(values).T), np.eye(3), atol=1e-9)
     assert largest_step_backwards(model) <= 1e-12
     monkeypatch.setattr(stages, "SEARCH_ROWS", len(values))
     monkeypatch.setattr(monotone, "FINISHING_ROWS", len(values))
-    assert error(model, values[:600], scale=scale) < 1.25 * error(fit(values, 4), values[:600], scale=scale)
+    assert error(model, values[:600], scale=scale) < 1.25 * error(fit(values, 3), values[:600], scale=scale)
 
 
 def test_hvtn505_falls_into_the_paper_s_clusters():
