@@ -85,12 +85,12 @@ def bootstrap(
 ) -> Bootstrap:
     """Refit `model` to resampled rows of the data X that it was fitted to.
 
-    Rows, or whole `clusters` of them, are drawn within `strata` and keep their weights. By default the
-    replicates' scores are kept if they are at most 50 million numbers.
+    Rows, or whole `clusters` of them, are drawn within `strata` and keep their weights. Strata of one
+    unit are pooled, with a warning. By default the replicates' scores are kept if they are at most 50 million numbers.
     """
     count, level = checks.whole("n_boot", n_boot, 2, batches.MOST_REPLICATES), checks.fraction("level", level)
     seed = checks.seed(random_state)
-    main, codes, training, refit = reference.main_fit(model, X, sample_weight, seed)
+    main, codes, training, refit = reference.main_fit(model, X, sample_weight)
     design = Design.of(training, strata, clusters, seed)
     (n, p), m = training.table.values.shape, main.n_components
     keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)

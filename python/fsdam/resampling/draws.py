@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from pandas import Series, factorize
 
-from ..messages import InputError, position, word
+from .. import checks
+from ..messages import DataWarning, InputError, position, warn, word
 from ..training import Training
 
 
@@ -26,21 +27,22 @@ class Design:
         n = len(training.values)
         stratum = np.zeros(n, int) if strata is None else _labels(strata, "strata", training)
         cluster = np.arange(n) if clusters is None else _labels(clusters, "clusters", training)
-        rows = np.lexsort((cluster, stratum))
-        starts = np.flatnonzero(np.diff(cluster[rows], prepend=-1) | np.diff(stratum[rows], prepend=-1))
-        if len(starts) > cluster.max() + 1:
+        home = stratum[np.unique(cluster, return_index=True)[1]]
+        if (home[cluster] != stratum).any():
             raise InputError(f"Each of the {word('clusters')} must lie within one of the {word('strata')}.")
+        stratum = _pool_lone(home)[cluster]
+        rows = np.lexsort((cluster, stratum))
+        starts = np.flatnonzero(np.diff(cluster[rows], prepend=-1))
         _, first, which, counts = np.unique(stratum[rows[starts]], True, True, True)
-        if counts.max() == 1:
-            raise InputError(
-                f"With these {word('strata')} and {word('clusters')} there is one unit to draw from in every "
-                "stratum, so all replicates would be the same."
-            )
         return cls(seed, rows, starts, np.diff(starts, append=n), first[which], counts[which])
 
     def draw(self, replicate: int) -> np.ndarray:
         """The rows of one replicate, which depend on the seed and its number alone."""
-        drawn = self.stratum_start + np.random.default_rng([self.seed, replicate]).integers(self.stratum_size)
+        rng, size = np.random.default_rng([self.seed, replicate]), self.stratum_size
+        # Each stratum first sets one cluster aside (Hesterberg's bootknife). Drawing from all h
+        # would give only (h - 1) / h of the variance: half of it, for matched pairs.
+        aside = rng.integers(size)[self.stratum_start]
+        drawn = self.stratum_start + (aside + 1 + rng.integers(np.maximum(size - 1, 1))) % size
         sizes = self.sizes[drawn]
         within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
         return self.rows[np.repeat(self.starts[drawn], sizes) + within]
@@ -52,11 +54,23 @@ class Design:
         return np.stack([np.resize(rows, lengths.max()) for rows in drawn]), np.arange(lengths.max()) < lengths[:, None]
 
 
+def _pool_lone(strata: np.ndarray) -> np.ndarray:
+    """Each cluster's stratum, with those that are alone in theirs put together."""
+    lone = np.bincount(strata)[strata] == 1
+    if lone.all():
+        raise InputError(
+            f"With these {word('strata')} and {word('clusters')} there is one unit to draw from in every "
+            "stratum, so all replicates would be the same."
+        )
+    if lone.any():
+        outcome = "They are pooled into one" if lone.sum() > 1 else "It is in every replicate, and adds no variance"
+        warn(f"{lone.sum()} of the {word('strata')} had a single unit to draw from. {outcome}.", DataWarning)
+    return np.where(lone, -1, strata)
+
+
 def _labels(values: Any, name: str, training: Training) -> np.ndarray:
     n = len(training.table.values)
-    if np.shape(values) != (n,):
-        raise InputError(f"{word(name)} must have one value for each of the {n} rows, not {np.size(values)}.")
-    labels = factorize(Series(np.asarray(values)[training.rows]))[0]
+    labels = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))[0]
     if (labels < 0).any():
         row = np.arange(n)[training.rows][labels.argmin()]
         raise InputError(f"{word(name)} is missing in row {position(row)}.")

@@ -1,11 +1,10 @@
 """The main fit that replicates repeat, from an estimator that may or may not be fitted."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .. import checks, fitting
+from .. import fitting
 from ..messages import InputError, word
 from ..model import Model, model_of
 from ..options import Options
@@ -29,18 +28,13 @@ def options_of(holder: Any, weights: Any) -> Options:
     return model.options
 
 
-def seeded(options: Options, seed: int) -> Options:
-    """The options, with this seed if they have none of their own."""
-    return replace(options, random_state=seed if options.random_state is None else checks.seed(options.random_state))
-
-
-def main_fit(holder: Any, data: Any, weights: Any, seed: int) -> tuple[Model, np.ndarray, Training, Refit]:
+def main_fit(holder: Any, data: Any, weights: Any) -> tuple[Model, np.ndarray, Training, Refit]:
     """The main fit, its codes and training data, and how to repeat it. An unfitted estimator is fitted first."""
     options = options_of(holder, weights)
     if is_fitted(holder):
         model = model_of(holder)
     else:
-        model = fitting.fit(seeded(options, seed), data, weights)
+        model = fitting.fit(options, data, weights)
         options = model.options
     training = fitting.read_training(options, data, weights, model.columns)
     codes = model.transform(training.table.values[training.rows])

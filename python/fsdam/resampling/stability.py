@@ -56,7 +56,7 @@ def stability(
 ) -> Stability:
     """Refit `model` from random starts, to the data X that it was fitted to."""
     count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
-    main, codes, _, refit = reference.main_fit(model, X, sample_weight, seed)
+    main, codes, _, refit = reference.main_fit(model, X, sample_weight)
     found = batches.run(_Restarts(refit, seed, codes), refit, count, n_jobs, "start")
     agreement, mse = found["agreement"], found["mse"][:, 1:]
     table = {

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 MOST_UNASKED = 10  # components
 MOST_ROWS = 10_000
-UNPREDICTED = 0.75  # of its variance is error, even with the best number of components
+# A marker is unpredicted if the others explain next to none of it, or little beside the best-predicted one.
+NEXT_TO_NONE = 0.05
+LITTLE = 0.2
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +123,7 @@ def _refit(options: Options, method: Method, training: Training, seed: int) -> R
         errors = fitting.pca_errors(options, data.sample, MOST_UNASKED)
         if options.standardize:
             values = data.scaling.apply(tensor(values))[0].numpy()
-    return Refit(reference.seeded(options, seed), method, len(errors), values, weights)
+    return Refit(options.settled(training.columns), method, len(errors), values, weights)
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,8 @@ def _choose(found: Arrays, alphas: Sequence[float | None], n_folds: int, columns
     chosen = int(np.flatnonzero(error.min(0) <= error[least] + se[least])[0])
     ridge, counts = int(error[:, chosen].argmin()), np.arange(1, error.shape[1] + 1)
     shares = found["squares"][:, ridge].sum(0) / np.maximum(found["null"].sum(0), 1e-300)
-    lone = (shares.min(0) > UNPREDICTED) & (found["held"][:, ridge, chosen].mean(0) < 0.5)
+    predicted = 1 - shares.min(0)
+    lone = (predicted < max(NEXT_TO_NONE, LITTLE * predicted.max())) & (found["held"][:, ridge, chosen].mean(0) < 0.5)
     errors = pd.DataFrame(
         {
             "alpha": np.repeat(np.array(alphas, float), len(counts)),

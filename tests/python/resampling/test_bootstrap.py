@@ -39,6 +39,20 @@ def test_strata_keep_their_sizes_and_clusters_stay_whole(data, model):
     assert counts.max() > 1
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_small_strata_keep_the_variance_of_a_total(size, data, model):
+    strata, values = np.arange(120) // size, data.Y1.to_numpy()
+    counts = fsdam.bootstrap(model, data, 300, strata=strata[:, None], random_state=0).counts
+    assert (counts @ values).var() == pytest.approx(size * values.reshape(-1, size).var(1, ddof=1).sum(), rel=0.2)
+
+
+def test_strata_of_one_are_pooled(data, model):
+    with pytest.warns(fsdam.DataWarning, match="100 of the `strata` had a single unit"):
+        counts = fsdam.bootstrap(model, data, 5, strata=np.arange(120).clip(19), random_state=0).counts
+    assert (counts[:, 20:].sum(1) == 100).all()
+    assert counts[:, 20:].max() > 1
+
+
 def test_components_that_swap_are_matched_and_counted():
     values = panel(200, 12)[0] * ([1, -1] * 6)
     model = QUICK["FSDAM"](3).fit(values)

@@ -38,6 +38,13 @@ def test_hvtn505_s_cd8_gets_its_own_component(seed):
     assert not set(data.columns[1:6]) & set(result.unpredicted)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_equally_noisy_markers_of_one_latent_need_no_components_of_their_own(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(200, 1)) + 1.3 * rng.normal(size=(200, 8))
+    assert fsdam.cross_validate(fsdam.FSDAM(3), values, random_state=seed).n_advised == 1
+
+
 def test_a_crushing_ridge_is_not_chosen(data):
     result = fsdam.cross_validate(fsdam.FSDAM(3), data, alphas=[1e6, 1], random_state=0)
     assert result.alpha == 1
