@@ -76,6 +76,8 @@ grouped_dots <- function(points, rows, group, n, style, avoid = NULL) {
   }
   # A colour for each row gives each group the colour of its first row.
   if (length(style[["col"]]) == n) style$col <- style$col[match(seq_len(nlevels(group)), as.integer(group))]
+  named <- vapply(style, function(values) all(levels(group) %in% names(values)), NA)
+  style[named] <- lapply(style[named], `[`, levels(group))
   col <- styled(style, "col", safe_colours, nlevels(group))
   pch <- styled(style, "pch", c(16, 17, 15, 18, 4), nlevels(group))
   dots(points[, 1], points[, 2], style, col[group[rows]], pch[group[rows]])

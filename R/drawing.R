@@ -13,11 +13,20 @@ figure <- function(name, fit, data, arguments, call, words = list()) {
 # Empty axes around x and y. The user's `style` overrides the defaults in `...`.
 axes <- function(x, y, style, ..., counted = FALSE) {
   finite_range <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
-  defaults <- list(x = finite_range(x), y = finite_range(y), type = "n", las = 1, xaxt = if (counted) "n", ...)
+  # Long tick labels, if level, would run into the axis title.
+  las <- if (max(nchar(format(pretty(finite_range(y))))) > 5) 0 else 1
+  defaults <- list(x = finite_range(x), y = finite_range(y), type = "n", las = las, xaxt = if (counted) "n", ...)
   style <- style[!names(style) %in% c("col", "bg", "pch", "cex", "lty", "lwd", "type")]
   if (grepl("y", toString(style$log))) defaults$y <- finite_range(y[y > 0])
   do.call(graphics::plot.default, utils::modifyList(without_nulls(defaults), style), quote = TRUE)
   if (counted && is.null(style$xaxt)) graphics::axis(1, at = unique(round(pretty(x))))
+}
+
+as_style <- function(style, call) {
+  if (is.numeric(style[["col"]]) && any(style[["col"]] <= 0, na.rm = TRUE)) {
+    abort("`col` has a number below 1, which cannot be seen. Add 1 to it, or colour the scores by `group`.", call)
+  }
+  without_nulls(style)
 }
 
 # The user's value of a graphical parameter, recycled to `n`, or else the default.

@@ -76,6 +76,7 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
                   method = c("auto", "exact", "published"), direction = NULL, weights = NULL, scale = TRUE,
                   n_starts = NULL, control = fsdam_control()) {
   call <- sys.call()
+  check_table(dat, "dat", call)
   if (!inherits(control, "fsdam_control")) refuse("control", "a result of `fsdam_control()`", control, call)
   choice <- function(value, name, meanings) {
     if (!is.null(value)) meanings[[one_of(value, names(meanings), name, call)]]
@@ -151,6 +152,9 @@ as_direction <- function(direction, data, call) {
   signs <- unlist(direction)
   if (!is.numeric(signs) || (is.null(names(signs)) && length(signs) != NCOL(data))) {
     refuse("direction", "1, -1 or 0 for variables by name, or for every column in order", direction, call)
+  }
+  if (twice <- anyDuplicated(names(signs))) {
+    abort(sprintf("`direction` names \"%s\" more than once.", names(signs)[twice]), call)
   }
   variables <- if (is.null(names(signs))) seq_along(signs) else enc2utf8(names(signs))
   list(variables = several(variables), signs = several(signs))

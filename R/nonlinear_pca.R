@@ -22,6 +22,7 @@ nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "s
                           hidden_units = NULL, weights = NULL, scale = TRUE, n_starts = NULL, seed = 1, gpu = NULL,
                           verbose = NULL, control = fsdam_control()) {
   call <- sys.call()
+  check_table(dat, "dat", call)
   if (!inherits(control, "fsdam_control") || !is.null(control$tau3)) {
     refuse("control", "a result of `fsdam_control()` with no `tau3`", control, call)
   }

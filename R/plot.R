@@ -18,7 +18,7 @@
 #' @param dim.1,dim.2 Variables by name or position, by default the first two.
 #' @param col.predict The colour of fitted curves.
 #' @param ... Graphical parameters such as `main`, `xlab`, `ylab` and `xlim`.
-#' @param col Colours of the lines, the groups, the rows or the heat map.
+#' @param col Colours of the lines, the groups (in order, or by name), the rows or the heat map.
 #' @param variables For `"decoder.func"`: the variables to show, by name or position.
 #' @param bootstrap For `"decoder.func"`: a result of [fsdam_bootstrap()], for bands.
 #' @param group For `"scores"` and the biplot: a value for each row, by which to colour it.
@@ -49,7 +49,7 @@ plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterpl
   if (length(stray <- names(home)[given & home != which])) {
     abort(sprintf("The \"%s\" plot takes no %s.", which, ticked(stray)), call)
   }
-  style <- without_nulls(list(..., col = col))
+  style <- as_style(list(..., col = col), call)
   rows <- function() rows_of(x, data, "data", call)
   one <- function() scalars(list(k = if (is.null(k)) 1 else k), call)$k
   invisible(switch(which,
@@ -84,5 +84,5 @@ biplot.fsdam <- function(x, choices = 1:2, ..., group = NULL, normal = FALSE, da
   rows <- rows_of(x, data, "data", call)
   arguments <- c(list(components = several(choices)), scalars(list(normal = normal), call))
   numbers <- figure("biplot", x, rows, arguments, call, list(components = "choices"))
-  invisible(draw_biplot(numbers, group, NROW(rows), list(...), call))
+  invisible(draw_biplot(numbers, group, NROW(rows), as_style(list(...), call), call))
 }

@@ -6,7 +6,7 @@
 #' @param fit A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
 #' @param strata,clusters Vectors with a value for each row. Rows, or whole clusters such as one
-#'   participant's visits, are drawn within strata.
+#'   participant's visits, are drawn within strata. Strata of one unit are pooled, with a warning.
 #' @param level The intervals' nominal coverage, by default 0.95.
 #' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
 #' @param data,weights What the model was fitted to; needed only for a loaded model.
@@ -41,7 +41,9 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
   )
   result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, call)
   colnames(result$mse) <- rownames(result$components)
-  if (!is.null(result$scores)) dimnames(result$scores) <- list(NULL, rownames(fit$code), colnames(result$mse))
+  if (!is.null(result$scores)) {
+    dimnames(result$scores) <- list(NULL, row_labels(rows_of(fit, data, "data", call)), colnames(result$mse))
+  }
   new_tables(result, "fsdam_bootstrap")
 }
 

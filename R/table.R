@@ -1,10 +1,15 @@
 # R's tables as the engine takes them. The engine words every message about their contents.
 
+check_table <- function(data, name, call) {
+  if (inherits(data, "formula")) {
+    abort(sprintf("`%s` takes no formula. Give the markers' columns, as in `data[c(\"a\", \"b\")]`.", name), call)
+  }
+  if (!is.data.frame(data) && !is.matrix(data)) refuse(name, "a data frame or a matrix", data, call)
+}
+
 # `wanted` names the columns to keep, if the table has names and so had the fit.
 as_table <- function(data, name, call, wanted = NULL) {
-  if (!is.data.frame(data) && !is.matrix(data)) {
-    refuse(name, "a data frame or a matrix", data, call)
-  }
+  check_table(data, name, call)
   labels <- colnames(data)
   keep <- if (is.null(labels) || is.null(wanted)) seq_len(ncol(data)) else which(column_labels(data) %in% wanted)
   names <- if (!is.null(labels)) as.list(column_labels(data)[keep])
@@ -48,6 +53,7 @@ describe_column <- function(column) {
     return(list(kind = if (is.factor(column)) "a factor" else "text", values = as.list(values)))
   }
   dated <- inherits(column, c("Date", "POSIXt", "difftime"))
+  oldClass(column) <- setdiff(oldClass(column), "AsIs")
   list(kind = if (dated) "dates or times" else paste("a", class(column)[1]), values = list())
 }
 

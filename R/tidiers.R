@@ -19,7 +19,8 @@ generics::augment
 #'   `value`. `"v"`, `"rotation"`, `"loadings"` or `"variables"`: the Spearman correlations, which stand
 #'   in for loadings, as `column`, `PC` and `value`. `"d"`, `"eigenvalues"` or `"pcs"`: `PC`, `std.dev`,
 #'   `percent` and `cumulative`.
-#' @param data The training rows with any further columns, to which their scores are added.
+#' @param data A table of the training rows in their order, to which the fit's scores are added. Its markers
+#'   are not read, so they may be on another scale.
 #' @param newdata Other rows to score.
 #' @param ... Must be empty.
 #' @return A tibble. `glance()` has one row; `augment()` adds `.rownames` and `.fittedPC1`, ....
@@ -64,16 +65,26 @@ augment.fsdam <- function(x, data = NULL, newdata = NULL, ...) {
   call <- sys.call()
   no_dots(call, ...)
   rows <- if (is.null(newdata)) rows_of(x, data, "newdata", call) else newdata
-  # Rows that bring their own variables are scored from them, so that their order cannot mislead.
-  own <- !is.null(newdata) || (!is.null(data) && x$model$named && all(x$model$variables %in% colnames(data)))
-  scores <- if (own) predicted(x, rows, "code", NULL, call) else scores_of(x, call)
-  if (NROW(rows) != nrow(scores)) {
-    abort(sprintf("`data` must have the fit's %d rows. Give other rows as `newdata`.", nrow(scores)), call)
+  scores <- if (is.null(newdata)) scores_of(x, call) else predicted(x, newdata, "code", NULL, call)
+  if (is.null(newdata) && !in_training_order(x, rows)) {
+    message <- "`data` must have the fit's %d rows, in their order. Give any others as `newdata`."
+    abort(sprintf(message, nrow(scores)), call)
   }
   table <- as.data.frame(rows)
   added <- stats::setNames(as.data.frame(unname(scores)), paste0(".fittedPC", seq_len(ncol(scores))))
   kept <- as.list(table)[!names(table) %in% c(".rownames", names(added))]
-  tibble::as_tibble(c(list(.rownames = rownames(table)), kept, added), .name_repair = "minimal")
+  labels <- if (is.null(rownames(rows))) rownames(table) else rownames(rows)
+  tibble::as_tibble(c(list(.rownames = labels), kept, added), .name_repair = "minimal")
+}
+
+# The fit may have seen logs of the markers in `data`, so only the order of their values can tell.
+in_training_order <- function(fit, data) {
+  agrees <- function(name) {
+    order_in <- function(table) order(column_of(table, match(name, colnames(table))))
+    identical(order_in(data), order_in(fit$data))
+  }
+  shared <- intersect(colnames(fit$data), colnames(data))
+  NROW(data) == nrow(fit$code) && (length(shared) == 0 || any(vapply(shared, agrees, NA)))
 }
 
 scores_of <- function(fit, call) {

@@ -24,7 +24,7 @@ fsdam_bootstrap(
 \item{n_boot}{The number of replicates, by default 200.}
 
 \item{strata, clusters}{Vectors with a value for each row. Rows, or whole clusters such as one
-participant's visits, are drawn within strata.}
+participant's visits, are drawn within strata. Strata of one unit are pooled, with a warning.}
 
 \item{level}{The intervals' nominal coverage, by default 0.95.}
 

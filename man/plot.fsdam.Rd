@@ -45,7 +45,7 @@ with the earlier components at their medians.}
 
 \item{...}{Graphical parameters such as \code{main}, \code{xlab}, \code{ylab} and \code{xlim}.}
 
-\item{col}{Colours of the lines, the groups, the rows or the heat map.}
+\item{col}{Colours of the lines, the groups (in order, or by name), the rows or the heat map.}
 
 \item{variables}{For \code{"decoder.func"}: the variables to show, by name or position.}
 

@@ -22,7 +22,8 @@ in for loadings, as \code{column}, \code{PC} and \code{value}. \code{"d"}, \code
 
 \item{...}{Must be empty.}
 
-\item{data}{The training rows with any further columns, to which their scores are added.}
+\item{data}{A table of the training rows in their order, to which the fit's scores are added. Its markers
+are not read, so they may be on another scale.}
 
 \item{newdata}{Other rows to score.}
 }

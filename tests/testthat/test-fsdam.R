@@ -81,3 +81,9 @@ test_that("nonlinear_pca() unrolls the helix", {
   expect_equal(abs(cor(free$code[, 1], helix$latents$angle, method = "spearman")), 1)
   expect_warning(nonlinear_pca(markers, 1, control = fsdam_control(max_iter = 2)), class = "fsdam_warning")
 })
+
+test_that("a formula, a matrix column and a variable with two directions are refused as such", {
+  expect_refusal(fsdam(~., markers), "takes no formula")
+  expect_refusal(fsdam(data.frame(a = 1:60, both = I(as.matrix(markers[1:2])))), "holds a matrix")
+  expect_refusal(fsdam(markers, direction = c(Y1 = 1, Y1 = -1)), "\"Y1\" more than once")
+})

@@ -37,6 +37,17 @@ test_that("`col` colours the data and is not taken for `col.predict`", {
   expect_no_error(biplot(fit, group = gl(2, 30, labels = c("f", "m")), col = gl(2, 30, labels = c("f", "m"))))
 })
 
+test_that("named colours go to their groups, and invisible ones are refused", {
+  drawn <- function(col) {
+    pdf(file <- tempfile(), compress = FALSE)
+    plot(fit, "scores", group = gl(2, 30, labels = c("f", "m")), col = col)
+    dev.off()
+    grep(" scn$", readLines(file, warn = FALSE), value = TRUE, useBytes = TRUE)
+  }
+  expect_identical(drawn(c(m = "blue", f = "red")), drawn(c("red", "blue")))
+  expect_refusal(plot(fit, "scores", col = rep(0:1, 30)), "cannot be seen")
+})
+
 test_that("the plots show the fit's numbers", {
   pdf(NULL)
   on.exit(dev.off())

@@ -11,6 +11,10 @@ test_that("the bootstrap prints, follows set.seed(), and adds to the summary", {
   expect_refusal(fsdam_bootstrap(fit, strata = c(1, NA, rep(1, 58))), "`strata` is missing in row 2")
 })
 
+test_that("the replicates' scores carry the names of the rows that were given", {
+  expect_identical(colnames(fsdam_bootstrap(fit, 2, data = markers[60:1, ])$scores), as.character(60:1))
+})
+
 test_that("a weighted fit brings its weights, and a loaded one asks for them", {
   weighted <- fsdam(markers, 1, weights = 1:60)
   loaded <- fsdam_load(fsdam_save(weighted, tempfile()))
