@@ -97,9 +97,8 @@ class Freeform:
         root = torch.linalg.cholesky_ex(covariance).L.mT
         if self.architecture == "simultaneous":
             # These codes have no order of their own: rotate to the axes that move the output most.
-            hidden = decoder.hidden(encoder(rows.y))
-            slopes = [(decoder.slopes(hidden, j) * rows.weights.sqrt()).flatten(1) for j in range(codes.shape[2])]
-            moves = root @ torch.stack(slopes, 1)
+            slopes = decoder.jacobian(decoder.hidden(encoder(rows.y))) * rows.weights.sqrt()[..., None]
+            moves = root @ slopes.transpose(1, 2).flatten(2)
             root = torch.linalg.eigh(moves @ moves.mT).eigenvectors.flip(2).mT @ root
         return encoder.then(torch.linalg.inv_ex(root).inverse, -mean), decoder.after(root, mean)
 

@@ -40,10 +40,15 @@ class Network(NamedTuple):
         out = torch.baddbmm(self.b_out, hidden, self.w_out)
         return out.baddbmm_(x, self.linear) if self.linear.shape[1] else out
 
-    def slopes(self, hidden: Tensor, index: int = -1) -> Tensor:
-        """The derivative of every output in one input, (B, n, o)."""
-        slopes = (1 - hidden.square()) @ (self.w_in[:, index, :, None] * self.w_out)
-        return slopes.add_(self.linear[:, index, None]) if self.linear.shape[1] else slopes
+    def slopes(self, hidden: Tensor) -> Tensor:
+        """The derivative of every output in the last input, (B, n, o)."""
+        return self._replace(w_in=self.w_in[:, -1:], linear=self.linear[:, -1:]).jacobian(hidden)[:, :, 0]
+
+    def jacobian(self, hidden: Tensor) -> Tensor:
+        """The derivative of every output in every input, (B, n, d, o)."""
+        paths = self.w_in.mT[..., None] * self.w_out[:, :, None]
+        slopes = (torch.addcmul(hidden.new_ones(()), hidden, hidden, value=-1) @ paths.flatten(2)).unflatten(2, paths.shape[2:])
+        return slopes.add_(self.linear[:, None]) if self.linear.shape[1] else slopes
 
     def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
         """Add to `gradient` what d loss / d output implies; return d loss / d (x @ w_in)."""
@@ -128,11 +133,9 @@ class Autoencoder(NamedTuple):
 
     def jacobian(self, codes: Tensor) -> Tensor:
         """The derivative of `decode`, (B, n, j, p)."""
-        total = codes.new_zeros(*codes.shape, self.stages[0].decoder.b_out.shape[2])
-        for j, decoder in self._decoders(codes):
-            hidden = decoder.hidden(codes[..., :j])
-            for index in range(j):
-                total[:, :, index] += decoder.slopes(hidden, index)
+        *others, total = (decoder.jacobian(decoder.hidden(codes[..., :j])) for j, decoder in self._decoders(codes))
+        for part in others:
+            total[:, :, : part.shape[2]] += part
         return total
 
     def _decoders(self, codes: Tensor) -> list[tuple[int, Network]]:
