@@ -131,9 +131,9 @@ class Problem(NamedTuple):
         """
         lower = factor(torch.addcmul(self.equations.gram, self.roughness, strength))
         whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
-        fitted = whitened @ torch.linalg.solve_triangular(lower, self.equations.cross, upper=False)
+        coefficients = torch.linalg.solve_triangular(lower, self.equations.cross, upper=False)
         kept = 1 - whitened.norm(dim=2, keepdim=True).square_() * self.sample.weights
-        errors = self.sample.variances(self.sample.residuals(fitted).div_(kept.clamp_min_(1e-6)))
+        errors = self.sample.misfit(whitened, coefficients, kept.clamp_min_(1e-6).pow_(-2))
         return errors.add_(0.03).log_().sum((1, 2))
 
     def choose_strength(self, unit: Tensor) -> Tensor:

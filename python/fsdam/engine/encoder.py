@@ -44,10 +44,11 @@ def bend(sample: Sample, codes: Tensor, decoder: Network, k: int, focus: Tensor)
     """
     hidden = decoder.hidden(codes)
     tangents = sample.mask(decoder.slopes(hidden))
-    pull = tangents * focus
-    curvature = (pull * tangents).sum(2, keepdim=True)
+    axis = (sample.mean(tangents) * focus).mT
+    pull = decoder.output(codes, hidden).sub_(sample.y).mul_(tangents) @ -focus.mT
+    curvature = tangents.square_() @ focus.mT
     curvature = curvature + DAMPING * sample.mean(curvature) + 1e-100
-    step = (pull * sample.residuals(decoder.output(codes, hidden))).sum(2, keepdim=True) / curvature
+    step = pull / curvature
 
     steepness = decoder.w_in[:, -1:, -k:].mT
     knots = torch.nn.functional.pad(-decoder.b_in[..., -k:].mT / steepness, (codes.shape[2] - 1, 0))
@@ -57,7 +58,6 @@ def bend(sample: Sample, codes: Tensor, decoder: Network, k: int, focus: Tensor)
     normals = tangent * focus * steepness / (length + DAMPING * length.mean(1, keepdim=True) + 1e-100)
     w_in, b_in = normals.mT, -(normals * decoder.output(knots, at_knots)).sum(2)[:, None]
 
-    axis = sample.mean(pull).mT
     axis = axis / sample.mean((sample.y @ axis).square()).sqrt().clamp_min(1e-100)
     linear = sample.y @ axis
     design = design_of(codes[..., :-1], tanh_units(sample.y, w_in, b_in), linear)

@@ -95,7 +95,7 @@ def fit_gaussian(sample: Sample, rounds: int = 5) -> Gaussian:
 
 def _moments(sample: Sample, y: Tensor, unknown: Tensor) -> Gaussian:
     mean = sample.mean(y)
-    rows = (y - mean) * sample.weights.sqrt()
+    rows = (y - mean).mul_(sample.weights.sqrt())
     variances = rows.square().sum(1, keepdim=True)
     # Shrinking the correlations, the more the fewer the rows, steadies the regressions in `fill`.
     shrinkage = (0.15 * min(y.shape[2], EXACT_UP_TO) / sample.size).clamp(1e-4, 0.5)

@@ -85,7 +85,7 @@ class Search:
 
         def solve(problem: Problem, encoder: Network, mixing: Tensor, codes: Tensor) -> Candidate:
             coefficients, directions = problem.solve(strength, signs)
-            errors = sample.variances(sample.residuals(problem.design @ coefficients))
+            errors = sample.misfit(problem.design, coefficients)
             return Candidate(Stage(encoder, mixing, problem.basis.network(coefficients)), codes, errors, directions)
 
         posed = pose(linear_encoder(self._first_axis(sample, progress, signs, starts), layout.n_knots))
