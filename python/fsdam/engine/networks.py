@@ -47,7 +47,8 @@ class Network(NamedTuple):
     def jacobian(self, hidden: Tensor) -> Tensor:
         """The derivative of every output in every input, (B, n, d, o)."""
         paths = self.w_in.mT[..., None] * self.w_out[:, :, None]
-        slopes = (torch.addcmul(hidden.new_ones(()), hidden, hidden, value=-1) @ paths.flatten(2)).unflatten(2, paths.shape[2:])
+        open_units = torch.addcmul(hidden.new_ones(()), hidden, hidden, value=-1)
+        slopes = (open_units @ paths.flatten(2)).unflatten(2, paths.shape[2:])
         return slopes.add_(self.linear[:, None]) if self.linear.shape[1] else slopes
 
     def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
