@@ -21,7 +21,7 @@ from .trees import combine
 
 TRAINING_ROWS = 4000
 FEWEST_CELLS = 1000  # or the ridge would flatten even an exact curve of a few dozen points
-EXACT = 1e-4  # an error below this counts as none
+EXACT = 5e-5  # an error below this counts as none
 
 
 @dataclass(frozen=True)
