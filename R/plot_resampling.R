@@ -11,7 +11,7 @@
 #' plot(fsdam_stability(fit, n_starts = 10, seed = 1))
 #' @export
 plot.fsdam_cv <- function(x, ...) {
-  style <- list(...)
+  style <- as_style(list(...), sys.call())
   table <- x$errors
   counts <- unique(table$n_components)
   first <- seq_along(counts)
@@ -34,7 +34,7 @@ plot.fsdam_cv <- function(x, ...) {
 #' @rdname plot.fsdam_cv
 #' @export
 plot.fsdam_bootstrap <- function(x, ...) {
-  style <- list(...)
+  style <- as_style(list(...), sys.call())
   table <- x$components
   places <- outer(seq_len(nrow(table)), c(-0.08, 0.08), `+`)
   column <- function(suffix) as.matrix(table[paste0(c("explained", "cumulative"), suffix)])
@@ -48,7 +48,7 @@ plot.fsdam_bootstrap <- function(x, ...) {
 #' @rdname plot.fsdam_cv
 #' @export
 plot.fsdam_stability <- function(x, ...) {
-  style <- list(...)
+  style <- as_style(list(...), sys.call())
   by_component(x$components, 0:1, style, "|Spearman| with the main fit")
   places <- col(x$agreement) + seq(-0.2, 0.2, length.out = nrow(x$agreement))
   dots(places, x$agreement, style, styled(style, "col", safe_colours[1], ncol(places))[col(places)])

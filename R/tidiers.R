@@ -20,7 +20,7 @@ generics::augment
 #'   in for loadings, as `column`, `PC` and `value`. `"d"`, `"eigenvalues"` or `"pcs"`: `PC`, `std.dev`,
 #'   `percent` and `cumulative`.
 #' @param data A table of the training rows in their order, to which the fit's scores are added. Its markers
-#'   are not read, so they may be on another scale.
+#'   serve only to check that order, so they may be on another increasing scale, such as before taking logs.
 #' @param newdata Other rows to score.
 #' @param ... Must be empty.
 #' @return A tibble. `glance()` has one row; `augment()` adds `.rownames` and `.fittedPC1`, ....

@@ -23,7 +23,7 @@ in for loadings, as \code{column}, \code{PC} and \code{value}. \code{"d"}, \code
 \item{...}{Must be empty.}
 
 \item{data}{A table of the training rows in their order, to which the fit's scores are added. Its markers
-are not read, so they may be on another scale.}
+serve only to check that order, so they may be on another increasing scale, such as before taking logs.}
 
 \item{newdata}{Other rows to score.}
 }

@@ -15,6 +15,11 @@ def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     return _logistic_units(x, weights, bias).mul_(2).sub_(1)
 
 
+def unit_slopes(hidden: Tensor) -> Tensor:
+    """The derivative of tanh units, from their values: 1 - hidden^2."""
+    return torch.ops.aten.tanh_backward(hidden.new_ones(()), hidden)
+
+
 def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     # tanh(a) = 2 sigmoid(2a) - 1, and PyTorch's sigmoid is several times faster on some CPUs.
     return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_()
@@ -47,8 +52,7 @@ class Network(NamedTuple):
     def jacobian(self, hidden: Tensor) -> Tensor:
         """The derivative of every output in every input, (B, n, d, o)."""
         paths = self.w_in.mT[..., None] * self.w_out[:, :, None]
-        open_units = torch.addcmul(hidden.new_ones(()), hidden, hidden, value=-1)
-        slopes = (open_units @ paths.flatten(2)).unflatten(2, paths.shape[2:])
+        slopes = (unit_slopes(hidden) @ paths.flatten(2)).unflatten(2, paths.shape[2:])
         return slopes.add_(self.linear[:, None]) if self.linear.shape[1] else slopes
 
     def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .networks import Autoencoder, Network, Stage, flatten, views
+from .networks import Autoencoder, Network, Stage, flatten, unit_slopes, views
 from .runtime import CPU, row_blocks
 from .sample import Sample
 from .solvers import adam
@@ -94,7 +94,7 @@ class PenalisedError:
     def __init__(
         self, recipe: Published, sample: Sample, earlier: Tensor, x: Tensor, gradient: Tensor, like: list[Network]
     ) -> None:
-        self.recipe, self.gradient, self.one = recipe, gradient, x.new_ones(())
+        self.recipe, self.gradient = recipe, gradient
         self.encoder, self.decoder = views(x, like)
         self.d_encoder, self.d_decoder = views(gradient, like)
         (_, n, p), weights, earlier = sample.y.shape, sample.weights.to(x), earlier.to(x)
@@ -169,7 +169,7 @@ class PenalisedError:
         """The penalty on negative slopes at `points`, and its derivative in the units' inputs."""
         # slopes = (1 - hidden^2) @ paths, where paths[i, j] leads from the code through unit i to y_j.
         w_code, w_out = self.decoder.w_in[:, -1, :, None], self.decoder.w_out
-        paths, open_units = w_code * w_out, torch.ops.aten.tanh_backward(self.one, hidden)
+        paths, open_units = w_code * w_out, unit_slopes(hidden)
         d_slopes = torch.bmm(open_units, paths).clamp_max_(0).sign_().mul_(price)
         d_paths = torch.bmm(open_units.mT, d_slopes)
         self.d_decoder.w_out.addcmul_(d_paths, w_code)

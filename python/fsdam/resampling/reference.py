@@ -31,17 +31,13 @@ def options_of(holder: Any, weights: Any) -> Options:
 def main_fit(holder: Any, data: Any, weights: Any) -> tuple[Model, np.ndarray, Training, Refit]:
     """The main fit, its codes and training data, and how to repeat it. An unfitted estimator is fitted first."""
     options = options_of(holder, weights)
-    if is_fitted(holder):
-        model = model_of(holder)
-    else:
-        model = fitting.fit(options, data, weights)
-        options = model.options
-    training = fitting.read_training(options, data, weights, model.columns)
+    model = model_of(holder) if is_fitted(holder) else fitting.fit(options, data, weights)
+    training = fitting.read_training(model.options, data, weights, model.columns)
     codes = model.transform(training.table.values[training.rows])
     if not _fitted_to(model, training, codes):
         raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
-    method = options.method(model.columns)
-    return model, codes, training, Refit(options, method, model.n_components, training.values, training.weights)
+    method = model.options.method(model.columns)
+    return model, codes, training, Refit(model.options, method, model.n_components, training.values, training.weights)
 
 
 def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
