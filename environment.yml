@@ -11,6 +11,8 @@ dependencies:
   - tqdm
   - distributed
   - polars
+  - pyarrow
+  - narwhals
   - pytest
   - hypothesis
   - ruff
@@ -29,6 +31,10 @@ dependencies:
   - r-survival
   - r-survey
   - r-bit64
+  - r-haven
+  - r-ggplot2
+  - r-mitools
+  - r-psych
   - r-data.table
   - r-princurve
   - r-testthat

@@ -10,9 +10,11 @@ from report import Report, panels, recovery
 from scipy.stats import wilcoxon
 
 import fsdam
-from fsdam import fitting
-from fsdam.engine.starts import Starts
+from fsdam.engine.numerics.starts import Starts
+from fsdam.model import fitting
+from fsdam.model.methods import method_of
 from fsdam.resampling import batches
+from fsdam.resampling.refit import Refit, converged
 
 DESIGNS = {"plain": False, "mixed": True}
 
@@ -21,19 +23,19 @@ DESIGNS = {"plain": False, "mixed": True}
 class ManySets:
     """Simulated data sets as the members of a batch, each with the seed of its number."""
 
-    refit: batches.Refit
+    refit: Refit
 
     def __call__(self, numbers: range, device: torch.device) -> batches.Arrays:
         values = np.stack([fsdam.datasets.simulation(random_state=number).data for number in numbers])
         fit = self.refit.fit(values, np.ones(values.shape[:2]), Starts(0, tuple(numbers)), device)
-        return {"converged": batches.converged(fit), "mse": self.refit.mse(fit)[:, 1:]}
+        return {"converged": converged(fit), "mse": self.refit.mse(fit)[:, 1:]}
 
 
 def _errors(estimator: Any, n_sets: int) -> np.ndarray:
     options = estimator._options()
     training = fitting.read_training(options, fsdam.datasets.simulation(random_state=0).data, None)
-    refit = batches.Refit(options, options.method(training.columns), 3, training.values, training.weights)
-    return batches.run(ManySets(refit), refit, n_sets, None, "data set")["mse"]
+    refit = Refit(options, method_of(options, training.columns), 3, training.values, training.weights)
+    return batches.run(ManySets(refit), options, refit.shape, n_sets, None, "data set")["mse"]
 
 
 def figure_2(report: Report) -> None:

@@ -4,13 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fsdam.report.assumption import check_monotone
+    from fsdam.report.results import bootstrap, cross_validate, stability
+    from fsdam.support.messages import DataWarning, InputError, UnfinishedWarning
+
     from . import datasets, figures, plots
-    from .assumption import check_monotone
     from .estimators import FSDAM, NonlinearPCA, PublishedFSDAM, load
-    from .messages import DataWarning, InputError, UnfinishedWarning
-    from .resampling.bootstrap import bootstrap
-    from .resampling.stability import stability
-    from .resampling.validation import cross_validate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,11 +32,11 @@ __all__ = [
 # Names load on first use: scikit-learn, pandas and matplotlib would triple the start-up of a fit from R.
 _HOMES = {
     **dict.fromkeys(["FSDAM", "NonlinearPCA", "PublishedFSDAM", "load"], ".estimators"),
-    **dict.fromkeys(["DataWarning", "InputError", "UnfinishedWarning"], ".messages"),
-    "bootstrap": ".resampling.bootstrap",
-    "check_monotone": ".assumption",
-    "cross_validate": ".resampling.validation",
-    "stability": ".resampling.stability",
+    **dict.fromkeys(["DataWarning", "InputError", "UnfinishedWarning"], ".support.messages"),
+    "bootstrap": ".report.results",
+    "check_monotone": ".report.assumption",
+    "cross_validate": ".report.results",
+    "stability": ".report.results",
 }
 
 

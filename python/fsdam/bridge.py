@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import __version__, checks, figures, fitting, state
-from .engine.runtime import has_gpu, survive_fork
-from .messages import Dialect, DimensionError, InputError, dialect
-from .model import Model
-from .options import KINDS, MonotoneOptions, Options
-from .table import Foreign, Table
+from fsdam.engine.numerics.runtime import has_gpu, survive_fork
+from fsdam.model.fitted import Model
+from fsdam.model.options import KINDS, MonotoneOptions, Options
+from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
+from fsdam.tables.table import Foreign, Table
+
+from . import __version__, figures
+from .model import fitting, state
+from .support import checks
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
 EAGER_CELLS = 10**6  # more reconstructed values than this are computed only when asked for
@@ -142,7 +145,7 @@ def _bootstrap(parts: dict[str, Any] | None) -> Any:
 
 
 def summary(model: Model, bootstrap: Any = None) -> dict[str, Any]:
-    return _shown(_late("summary").summarise(model, _bootstrap(bootstrap)))
+    return _shown(_late("report.summary").summarise(model, _bootstrap(bootstrap)))
 
 
 def figure(name: str, **arguments: Any) -> Any:
@@ -189,5 +192,5 @@ VERBS: dict[str, Callable[..., Any]] = {
     "reconstruct": lambda model, code: model.reconstruct(code),
     "save": state.save,
     "load": lambda path: _described(state.load(path)),
-    "check_monotone": lambda **arguments: _late("assumption").check_monotone(**arguments),
+    "check_monotone": lambda **arguments: _late("report.assumption").check_monotone(**arguments),
 }

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from . import checks
+from .support import checks
 
 MOST_ROWS = 10**7
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import checks
-from .engine.solvers import RECORD_EVERY
-from .messages import InputError, word
-from .model import Model, model_of
-from .options import MonotoneOptions
-from .table import some_rows
+from fsdam.engine.numerics.solvers import RECORD_EVERY
+from fsdam.model.fitted import Model, model_of
+from fsdam.model.options import MonotoneOptions
+from fsdam.support.messages import InputError, word
+from fsdam.tables.table import some_rows
+
+from .support import checks
 
 MOST_POINTS = 5000
 MOST_VARIABLES = 60

@@ -16,13 +16,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from fsdam.support.messages import InputError
+
 from . import figures
-from .messages import InputError
 
 if TYPE_CHECKING:
-    from .resampling.bootstrap import Bootstrap
-    from .resampling.stability import Stability
-    from .resampling.validation import Validation
+    from fsdam.resampling.bootstrap import Bootstrap
+    from fsdam.resampling.stability import Stability
+    from fsdam.resampling.validation import Validation
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

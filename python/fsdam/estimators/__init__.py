@@ -3,7 +3,8 @@
 import os
 from dataclasses import fields
 
-from .. import state
+from fsdam.model import state
+
 from .base import Base
 from .freeform import NonlinearPCA
 from .monotone import FSDAM

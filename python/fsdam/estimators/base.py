@@ -8,14 +8,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .. import fitting, state, table
-from ..messages import InputError
-from ..model import Model
-from ..options import Options
+from fsdam.model import fitting, state
+from fsdam.model.fitted import Model
+from fsdam.model.options import Options
+from fsdam.support.messages import InputError
+from fsdam.tables import table
 
 if TYPE_CHECKING:
-    from ..resampling.bootstrap import Bootstrap
-    from ..summary import Summary
+    from fsdam.report.summary import Summary
+    from fsdam.resampling.bootstrap import Bootstrap
 
 
 class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,7 +53,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
-        from ..summary import summarise  # noqa: PLC0415
+        from fsdam.report.summary import summarise  # noqa: PLC0415
 
         return summarise(self._model(), bootstrap)
 

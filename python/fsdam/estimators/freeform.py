@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..options import FreeformOptions as Defaults
+from fsdam.model.options import FreeformOptions as Defaults
+
 from .base import Base
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..model import Model
-from ..options import MonotoneOptions as Defaults
+from fsdam.model.fitted import Model
+from fsdam.model.options import MonotoneOptions as Defaults
+
 from .base import Base
 
 

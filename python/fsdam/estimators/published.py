@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..options import PublishedOptions as Defaults
+from fsdam.model.options import PublishedOptions as Defaults
+
 from .base import Base
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from secrets import token_hex
@@ -14,13 +13,13 @@ import torch
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
-from .. import __version__, checks, fitting
-from ..engine.runtime import computing, threads_restored
-from ..engine.stages import Fit, Method, fit_stages
-from ..engine.starts import Starts
-from ..messages import InputError, UnfinishedWarning, listing, warn, word
-from ..options import Options
-from ..resources import pick_device, progress, require_memory
+from fsdam import __version__
+from fsdam.engine.numerics.runtime import computing, threads_restored
+from fsdam.model import costs
+from fsdam.model.options import Options
+from fsdam.support import checks
+from fsdam.support.messages import InputError, UnfinishedWarning, listing, warn, word
+from fsdam.support.resources import pick_device, progress, require_memory
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
@@ -32,44 +31,22 @@ _serving: ContextVar[str] = ContextVar("serving", default="")
 _abandoned: set[str] = set()
 
 
-def _give_up_if_abandoned(_: int) -> None:
+def give_up_if_abandoned(_: int) -> None:
     if _serving.get() in _abandoned:
         raise InterruptedError
-
-
-@dataclass(frozen=True)
-class Refit:
-    """How to fit a model again. It travels to the workers with each batch."""
-
-    options: Options
-    method: Method
-    n_components: int
-    values: np.ndarray  # (n, p): the rows with weight and data, and the columns that vary
-    weights: np.ndarray
-
-    def fit(self, values: np.ndarray, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
-        data = fitting.prepare_members(self.options, values, weights, self.options.random_state, device)
-        return fit_stages(data, self.method, self.n_components, starts, _give_up_if_abandoned)
-
-    def plain_starts(self, count: int) -> Starts:
-        return Starts(self.options.random_state, (0,) * count)
-
-    def mse(self, fit: Fit) -> np.ndarray:
-        """In the reported units, from 0 components."""
-        return (fit.mse * fitting.error_unit(self.options, fit.data.scaling)).cpu().numpy()
 
 
 Job = Callable[[range, torch.device], Arrays]
 
 
-def run(job: Job, refit: Refit, count: int, n_jobs: int | None, unit: str) -> Arrays:
-    """The job's arrays for replicates 0 ... count - 1, stacked.
+def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_jobs: int | None, unit: str) -> Arrays:
+    """The job's arrays for replicates 0 ... count - 1, stacked. Each fits m components to n rows of p: its `shape`.
 
     Batches depend on the data's size alone, so the results do not depend on the workers.
     """
-    options, (n, p) = refit.options, refit.values.shape
-    device = pick_device(options.device, count * n, count * refit.n_components * options.cpu_seconds(n, p))
-    each = options.working_bytes(n, p) + 32 * n * (p + refit.n_components)
+    n, p, m = shape
+    device = pick_device(options.device, count * n, count * m * costs.cpu_seconds(options, n, p))
+    each = costs.working_bytes(options, n, p) + 32 * n * (p + m)
     require_memory(each, "One replicate", f"Use fewer rows, starts or {word('hidden_units')}.")
     n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[device.type])))
     edges = np.linspace(0, count, n_batches + 1).round().astype(int)
@@ -136,7 +113,3 @@ def cluster(address: str | None) -> Iterator[None]:
         raise InputError("A Dask scheduler needs the Python package `distributed`. Install it.") from error
     with Client(address, timeout=10), parallel_config(backend="dask"):
         yield
-
-
-def converged(fit: Fit) -> np.ndarray:
-    return torch.stack([solution.converged for solution in fit.solutions]).all(0).cpu().numpy()

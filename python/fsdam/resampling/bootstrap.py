@@ -1,32 +1,30 @@
 """The bootstrap: intervals, bands for the curves, and replicates' scores."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import ndtri
 
-from .. import checks
-from ..display import Tables
-from ..engine.curves import LEVELS, curves
-from ..engine.ranks import order_codes, quantiles, spearman
-from ..messages import word
-from ..model import Model, explained_ratio
-from ..resources import require_memory
-from . import batches, matching, reference
-from .batches import Arrays, Refit
-from .draws import Design
+from fsdam.engine.autoencoder.curves import LEVELS, curves
+from fsdam.engine.numerics.ranks import order_codes, quantiles, spearman
+from fsdam.model.fitted import Model, explained_ratio
+from fsdam.support import checks
+from fsdam.support.messages import word
+from fsdam.support.resources import require_memory
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from . import batches, matching, reference
+from .batches import Arrays
+from .draws import Design
+from .refit import Refit, converged
 
 MOST_SCORES = 5e7  # kept unasked
 
 
 @dataclass(frozen=True, repr=False)
-class Bootstrap(Tables):
+class Bootstrap:
     """Replicates and their intervals. Components are matched to the main fit's, and share their signs.
 
     Attributes
@@ -51,23 +49,6 @@ class Bootstrap(Tables):
     scores: np.ndarray | None
     counts: np.ndarray | None
     fit_mse: np.ndarray
-
-    def heading(self) -> list[str]:
-        return [f"Bootstrap of {len(self.mse):,} replicates, with {100 * self.level:g}% intervals"]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        strongest = self.correlations.dropna().assign(size=lambda table: table.estimate.abs())
-        own = strongest.loc[strongest.groupby("variable", sort=False)["size"].idxmax()].drop(columns="size")
-        return {
-            "Variance explained": self.components,
-            "Each variable with its own component": own.set_index("variable"),
-        }
-
-    def plot(self, **style: Any) -> "Axes":
-        """Variance explained, with intervals."""
-        from ..plots import intervals  # noqa: PLC0415
-
-        return intervals(self, **style)
 
 
 def bootstrap(
@@ -98,7 +79,7 @@ def bootstrap(
     require_memory(needed, f"Keeping {count:,} replicates", f"Lower {word('n_boot')}.")
     everything = main.columns.narrow(training.table.values)
     job = _Replicates(refit, design, everything, training.rows, codes, keep)
-    found = batches.run(job, refit, count, n_jobs, "replicate")
+    found = batches.run(job, refit.options, refit.shape, count, n_jobs, "replicate")
     tails = [(1 - level) / 2, (1 + level) / 2]
     return Bootstrap(
         level,
@@ -134,7 +115,7 @@ class _Replicates:
         ordering = order_codes(fit.codes)
         paths = matched(curves(fit.scorer, quantiles(fit.data.sample, ordering))[1])
         found = {
-            "converged": batches.converged(fit),
+            "converged": converged(fit),
             "mse": refit.mse(fit),
             "order": order,
             "correlations": matched(spearman(fit.data.sample, ordering).mT) * signs,

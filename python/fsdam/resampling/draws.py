@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pandas import Series, factorize
 
-from .. import checks
-from ..messages import DataWarning, InputError, position, warn, word
-from ..training import Training
+from fsdam.support import checks
+from fsdam.support.messages import DataWarning, InputError, position, warn, word
+from fsdam.tables.training import Training
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from ..engine.ranks import order_codes
-from ..engine.runtime import row_blocks, tensor
-from ..engine.stages import Fit
+from fsdam.engine.autoencoder.stages import Fit
+from fsdam.engine.numerics.ranks import order_codes
+from fsdam.engine.numerics.runtime import row_blocks, tensor
 
 
 def score(fit: Fit, values: np.ndarray) -> Tensor:

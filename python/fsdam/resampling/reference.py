@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import fitting
-from ..messages import InputError, word
-from ..model import Model, model_of
-from ..options import Options
-from ..training import Training
-from .batches import Refit
+from fsdam.model import fitting
+from fsdam.model.fitted import Model, model_of
+from fsdam.model.methods import method_of
+from fsdam.model.options import Options
+from fsdam.support.messages import InputError, word
+from fsdam.tables.training import Training
+
+from .refit import Refit
 
 
 def is_fitted(holder: Any) -> bool:
@@ -36,7 +38,7 @@ def main_fit(holder: Any, data: Any, weights: Any) -> tuple[Model, np.ndarray, T
     codes = model.transform(training.table.values[training.rows])
     if not _fitted_to(model, training, codes):
         raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
-    method = model.options.method(model.columns)
+    method = method_of(model.options, model.columns)
     return model, codes, training, Refit(model.options, method, model.n_components, training.values, training.weights)
 
 

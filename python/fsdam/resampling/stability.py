@@ -1,24 +1,22 @@
 """How far the components depend on where the search starts."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from .. import checks
-from ..display import Tables
-from ..engine.starts import Starts
-from . import batches, matching, reference
-from .batches import Arrays, Refit
+from fsdam.engine.numerics.starts import Starts
+from fsdam.support import checks
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from . import batches, matching, reference
+from .batches import Arrays
+from .refit import Refit, converged
 
 
 @dataclass(frozen=True, repr=False)
-class Stability(Tables):
+class Stability:
     """Fits from random starts, against the main fit.
 
     Attributes
@@ -31,18 +29,6 @@ class Stability(Tables):
     agreement: np.ndarray
     mse: np.ndarray
     components: pd.DataFrame
-
-    def heading(self) -> list[str]:
-        return [f"Agreement (|Spearman|) of each component with {len(self.mse):,} fits from random starts"]
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"Components": self.components}
-
-    def plot(self, **style: Any) -> "Axes":
-        """Each start's agreement, by component."""
-        from ..plots import agreement  # noqa: PLC0415
-
-        return agreement(self, **style)
 
 
 def stability(
@@ -57,7 +43,7 @@ def stability(
     """Refit `model` from random starts, to the data X that it was fitted to."""
     count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
     main, codes, _, refit = reference.main_fit(model, X, sample_weight)
-    found = batches.run(_Restarts(refit, seed, codes), refit, count, n_jobs, "start")
+    found = batches.run(_Restarts(refit, seed, codes), refit.options, refit.shape, count, n_jobs, "start")
     agreement, mse = found["agreement"], found["mse"][:, 1:]
     table = {
         "median": np.median(agreement, 0),
@@ -81,4 +67,4 @@ class _Restarts:
         values, weights = (np.broadcast_to(part, (len(starts), *part.shape)) for part in (refit.values, refit.weights))
         fit = refit.fit(values, weights, Starts(self.seed, tuple(start + 1 for start in starts)), device)
         order, agreement = matching.match(self.main_codes, fit.codes, refit.weights)
-        return {"converged": batches.converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}
+        return {"converged": converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from .. import checks, fitting, table
-from ..display import Tables
-from ..engine.holdout import held_out_squares, linear_autoencoder
-from ..engine.runtime import CPU, computing, tensor
-from ..engine.sample import Sample
-from ..engine.stages import Method
-from ..messages import InputError, listing, word
-from ..model import model_of
-from ..options import FreeformOptions, MonotoneOptions, Options
-from ..training import Training
-from . import batches, reference
-from .batches import Arrays, Refit
+from fsdam.engine.autoencoder.holdout import held_out_squares, linear_autoencoder
+from fsdam.engine.autoencoder.stages import Method
+from fsdam.engine.numerics.runtime import CPU, computing, tensor
+from fsdam.engine.numerics.sample import Sample
+from fsdam.model import fitting
+from fsdam.model.fitted import model_of
+from fsdam.model.methods import method_of
+from fsdam.model.options import FreeformOptions, MonotoneOptions, Options
+from fsdam.support import checks
+from fsdam.support.messages import InputError, word
+from fsdam.tables import table
+from fsdam.tables.training import Training
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from . import batches, reference
+from .batches import Arrays
+from .refit import Refit, converged
 
 MOST_UNASKED = 10  # components
 MOST_ROWS = 10_000
@@ -32,7 +33,7 @@ LITTLE = 0.2
 
 
 @dataclass(frozen=True, repr=False)
-class Validation(Tables):
+class Validation:
     """Errors on held-out cells.
 
     Attributes
@@ -52,32 +53,6 @@ class Validation(Tables):
     n_advised: int
     errors: pd.DataFrame
     variables: pd.DataFrame
-
-    @property
-    def _several_alphas(self) -> bool:
-        return self.errors.alpha.nunique(dropna=False) > 1
-
-    def heading(self) -> list[str]:
-        lines = [f"Cross-validation on masked cells chooses {self.n_components} component(s)"]
-        lines[0] += f", with alpha = {self.alpha:g}." if self._several_alphas and self.alpha is not None else "."
-        if self.unpredicted:
-            lines.append(f"The other markers do not predict {listing(self.unpredicted)}.")
-            lines.append(f"Each of those needs a component of its own, which makes {self.n_advised}.")
-        return lines
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "Error on held-out cells": self.errors
-            if self._several_alphas
-            else self.errors.drop(columns="alpha").set_index("n_components"),
-            "Each variable's error as a share of its variance, by number of components": self.variables,
-        }
-
-    def plot(self, **style: Any) -> "Axes":
-        """The error and its standard error, beside PCA's."""
-        from ..plots import validation  # noqa: PLC0415
-
-        return validation(self, **style)
 
 
 def cross_validate(
@@ -105,9 +80,11 @@ def cross_validate(
         raise checks.refuse("alphas", "one or more numbers", alphas)
     like = model_of(model).columns if reference.is_fitted(model) else None
     training = fitting.read_training(options, X, sample_weight, like)
-    methods = [replace(options, alpha=alpha).method(training.columns) for alpha in tried]  # type: ignore[arg-type]
+    methods = [method_of(replace(options, alpha=alpha), training.columns) for alpha in tried]  # type: ignore[arg-type]
     refit = _refit(options, methods[0], training, seed)
-    found = batches.run(_Folds(refit, methods, folds, seed), refit, folds * repeats, n_jobs, "fold")
+    found = batches.run(
+        _Folds(refit, methods, folds, seed), refit.options, refit.shape, folds * repeats, n_jobs, "fold"
+    )
     return _choose(found, tried, folds, training.columns)
 
 
@@ -157,7 +134,7 @@ class _Folds:
                 cells = Sample(truth, torch.from_numpy(hidden).to(device), sample.weights)
                 squares.append(held_out_squares(fit, fit.network, cells, counts))
                 held.append(1 - fit.errors[:, counts.start :] / fit.errors[:, :1].clamp_min(1e-12))
-                done.append(batches.converged(fit))
+                done.append(converged(fit))
         pca = held_out_squares(fit, linear_autoencoder(sample.rows(slice(None)), m), cells, range(1, m + 1))
         unit = scaling.scale.square()
         arrays = {

@@ -4,11 +4,11 @@ import pytest
 import torch
 from helpers import randn
 
-from fsdam.engine import published
-from fsdam.engine.freeform import EXACT, RidgedError
-from fsdam.engine.networks import Autoencoder, Network, Stage, flatten, views
-from fsdam.engine.published import PenalisedError, Published
-from fsdam.engine.sample import Sample
+from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage, flatten, views
+from fsdam.engine.freeform.method import EXACT, RidgedError
+from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.published import method as published
+from fsdam.engine.published.method import PenalisedError, Published
 
 N, P, K = 11, 4, 5
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fsdam
-from fsdam import resources
+from fsdam.support import resources
 
 RELATIVE = {
     "check_sample_weight_equivalence_on_dense_data": "Weights are relative: repeating rows raises the sample size."
@@ -151,7 +151,7 @@ def test_a_progress_bar_shows_on_long_fits_only(verbose, patience, shown, data, 
 
 def test_a_fit_from_r_imports_no_slow_package():
     script = (
-        "import sys, numpy; from fsdam import bridge, table;"
+        "import sys, numpy; from fsdam import bridge; from fsdam.tables import table;"
         "bridge.fit('FSDAM', {}, table.Table(numpy.random.default_rng(0).random((9, 3)), None));"
         "print(sorted({'matplotlib', 'pandas', 'scipy', 'sklearn'} & set(sys.modules)))"
     )

@@ -5,7 +5,7 @@ import pytest
 from helpers import QUICK, error, panel, spearman
 
 import fsdam
-from fsdam.engine import freeform
+from fsdam.engine.freeform import method as freeform
 
 
 @pytest.mark.parametrize(("example", "k"), [(fsdam.datasets.helix, 6), (fsdam.datasets.guttman, 10)])

@@ -5,7 +5,8 @@ import pytest
 from helpers import error, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam
-from fsdam.engine import monotone, stages
+from fsdam.engine.autoencoder import stages
+from fsdam.engine.stepwise import method as monotone
 
 
 def fit(data, m, **options):

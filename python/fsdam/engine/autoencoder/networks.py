@@ -1,0 +1,148 @@
+"""The networks that every method fits, and the chain of stages that they form."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from fsdam.engine.numerics.nested import combine
+
+
+def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    """tanh(x @ weights + bias), (B, n, k)."""
+    return _logistic_units(x, weights, bias).mul_(2).sub_(1)
+
+
+def unit_slopes(hidden: Tensor) -> Tensor:
+    """The derivative of tanh units, from their values: 1 - hidden^2."""
+    return torch.ops.aten.tanh_backward(hidden.new_ones(()), hidden)
+
+
+def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    # tanh(a) = 2 sigmoid(2a) - 1, and PyTorch's sigmoid is several times faster on some CPUs.
+    return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_()
+
+
+class Network(NamedTuple):
+    """x -> tanh(x @ w_in + b_in) @ w_out + b_out + x @ linear, from d inputs to o outputs."""
+
+    w_in: Tensor  # (B, d, k)
+    b_in: Tensor  # (B, 1, k)
+    w_out: Tensor  # (B, k, o)
+    b_out: Tensor  # (B, 1, o)
+    linear: Tensor  # (B, d, o), or (B, 0, o) for a network with no linear path
+
+    def __call__(self, x: Tensor) -> Tensor:
+        folded = self._replace(w_out=2 * self.w_out, b_out=self.b_out - self.w_out.sum(1, keepdim=True))
+        return folded.output(x, _logistic_units(x, self.w_in, self.b_in))
+
+    def hidden(self, x: Tensor) -> Tensor:
+        return tanh_units(x, self.w_in, self.b_in)
+
+    def output(self, x: Tensor, hidden: Tensor) -> Tensor:
+        out = torch.baddbmm(self.b_out, hidden, self.w_out)
+        return out.baddbmm_(x, self.linear) if self.linear.shape[1] else out
+
+    def slopes(self, hidden: Tensor) -> Tensor:
+        """The derivative of every output in the last input, (B, n, o)."""
+        return self._replace(w_in=self.w_in[:, -1:], linear=self.linear[:, -1:]).jacobian(hidden)[:, :, 0]
+
+    def jacobian(self, hidden: Tensor) -> Tensor:
+        """The derivative of every output in every input, (B, n, d, o)."""
+        paths = self.w_in.mT[..., None] * self.w_out[:, :, None]
+        slopes = (unit_slopes(hidden) @ paths.flatten(2)).unflatten(2, paths.shape[2:])
+        return slopes.add_(self.linear[:, None]) if self.linear.shape[1] else slopes
+
+    def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
+        """Add to `gradient` what d loss / d output implies; return d loss / d (x @ w_in)."""
+        gradient.w_out.baddbmm_(hidden.mT, d_out)
+        gradient.b_out.add_(d_out.sum(1, keepdim=True))
+        if self.linear.shape[1]:
+            gradient.linear.baddbmm_(x.mT, d_out)
+        return gradient.add_first_layer(x, hidden, torch.bmm(d_out, self.w_out.mT))
+
+    def add_first_layer(self, x: Tensor, hidden: Tensor, d_hidden: Tensor) -> Tensor:
+        """On a gradient: add what d loss / d hidden implies; return d loss / d (x @ w_in)."""
+        d_inner = torch.ops.aten.tanh_backward(d_hidden, hidden)
+        self.w_in.baddbmm_(x.mT, d_inner)
+        self.b_in.add_(d_inner.sum(1, keepdim=True))
+        return d_inner
+
+    def with_earlier_inputs(self, count: int) -> "Network":
+        """The same function of its inputs, behind `count` new ones that it ignores."""
+        before = (0, 0, count, 0)
+        linear = pad(self.linear, before) if self.linear.shape[1] else self.linear
+        return self._replace(w_in=pad(self.w_in, before), linear=linear)
+
+    def then(self, matrix: Tensor, shift: Tensor | float = 0.0) -> "Network":
+        """The network x -> (self(x) + shift) @ matrix."""
+        return self._replace(
+            w_out=self.w_out @ matrix, b_out=(self.b_out + shift) @ matrix, linear=self.linear @ matrix
+        )
+
+    def after(self, matrix: Tensor, shift: Tensor | None = None) -> "Network":
+        """The network x -> self(x @ matrix + shift)."""
+        moved = self._replace(w_in=matrix @ self.w_in)
+        if shift is not None:
+            moved = moved._replace(b_in=self.b_in + shift @ self.w_in)
+        if not self.linear.shape[1]:
+            return moved
+        b_out = self.b_out if shift is None else self.b_out + shift @ self.linear
+        return moved._replace(linear=matrix @ self.linear, b_out=b_out)
+
+
+def flatten(networks: Sequence[Network]) -> Tensor:
+    """All parameters as one (B, parameters) tensor, which is what a solver moves."""
+    return torch.cat([part.flatten(1) for network in networks for part in network], 1)
+
+
+def views(flat: Tensor, like: Sequence[Network]) -> list[Network]:
+    """Networks shaped as `like` that share their memory with `flat`."""
+    sizes = [part.shape[1] * part.shape[2] for network in like for part in network]
+    pieces = iter(flat.split(sizes, 1))
+    return [combine(lambda part: next(pieces).unflatten(1, part.shape[1:]), network) for network in like]
+
+
+class Stage(NamedTuple):
+    """Stage m: code m = encoder(y) + earlier codes @ earlier, and a decoder of codes 1 ... m."""
+
+    encoder: Network
+    earlier: Tensor  # (B, m - 1, 1)
+    decoder: Network
+
+    def extend(self, y: Tensor, codes: Tensor) -> Tensor:
+        """The earlier codes with this stage's beside them."""
+        return torch.cat([codes, self.encoder(y).baddbmm_(codes, self.earlier)], 2)
+
+
+class Autoencoder(NamedTuple):
+    """Stages in order. If `sequential`, each reads and rebuilds what the earlier ones left."""
+
+    stages: tuple[Stage, ...]
+    sequential: bool
+
+    def encode(self, y: Tensor) -> Tensor:
+        codes = y[..., :0]
+        for stage in self.stages:
+            codes = stage.extend(y, codes)
+            if self.sequential:
+                y = y - stage.decoder(codes)
+        return codes
+
+    def decode(self, codes: Tensor) -> Tensor:
+        """The reconstruction from the first j codes, (B, n, j) -> (B, n, p)."""
+        last, *others = (decoder(codes[..., :j]) for j, decoder in self._decoders(codes))
+        return sum(others, last)
+
+    def jacobian(self, codes: Tensor) -> Tensor:
+        """The derivative of `decode`, (B, n, j, p)."""
+        *others, total = (decoder.jacobian(decoder.hidden(codes[..., :j])) for j, decoder in self._decoders(codes))
+        for part in others:
+            total[:, :, : part.shape[2]] += part
+        return total
+
+    def _decoders(self, codes: Tensor) -> list[tuple[int, Network]]:
+        m = codes.shape[2]
+        return [(j, self.stages[j - 1].decoder) for j in range(1 if self.sequential else m, m + 1)]

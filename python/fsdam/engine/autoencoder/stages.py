@@ -1,0 +1,141 @@
+"""The stage loop that every method shares."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from fsdam.engine.numerics.pca import sign_of
+from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale, spread
+from fsdam.engine.numerics.solvers import Solution
+from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.observation.gaussian import Gaussian, fit_gaussian
+
+from .networks import Autoencoder, Stage
+from .posterior import Scorer
+
+SEARCH_ROWS = 12_000  # settle a few thousand parameters; longer data is thinned for the search
+
+Tick = Callable[[], None]
+
+
+class Prepared(NamedTuple):
+    """A standardised sample with its gaps filled, and what did that."""
+
+    sample: Sample
+    search: Sample  # all of its rows, or SEARCH_ROWS that stand for them
+    scaling: Scaling
+    gaussian: Gaussian
+    variances: Tensor  # (B, 1, p): the errors with no component
+
+
+def prepare(x: Tensor, weights: Tensor, scaled: Callable[[Scaling], Scaling], seed: int) -> Prepared:
+    """Take over x (B, n, p), NaN in its gaps. `scaled` turns its means and spreads into a scaling."""
+    sample = observe(x, weights)
+    moments = spread(sample)
+    scaling = scaled(moments)
+    rescale(sample, scaling)
+    mean = (moments.centre - scaling.centre) / scaling.scale
+    variances = sample.errors(lambda _: mean)
+    search = sample.thinned(SEARCH_ROWS, seed)
+    gaussian = fit_gaussian(search)
+    if sample.seen is not None:
+        for rows, block in sample.blocks():
+            assert block.seen is not None
+            sample.y[:, rows] = gaussian.fill(block.y, block.seen)
+        sample = replace(sample)  # forgets what it knew of the unfilled rows
+        search = sample.thinned(SEARCH_ROWS, seed)
+    return Prepared(sample, search, scaling, gaussian, variances)
+
+
+class Trained(NamedTuple):
+    """A finished stage, as it fares on all rows."""
+
+    stage: Stage
+    codes: Tensor  # (B, n, m), its own the last
+    errors: Tensor  # (B, 1, p)
+    solution: Solution
+    directions: Tensor | None = None  # (B, 1, p), if the decoder is monotone by construction
+
+
+def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) -> Trained:
+    """Score all rows with a stage that reads and rebuilds `sample`."""
+    codes = sample.collect(lambda rows, block: stage.extend(block.y, earlier[:, rows]))
+    return Trained(stage, codes, sample.errors(lambda rows: stage.decoder(codes[:, rows])), solution)
+
+
+def by_convention(sample: Sample, trained: Trained, precedence: Tensor) -> Trained:
+    """Turn the newest code so that the variance-weighted majority of variables rises with it."""
+    (encoder, earlier, decoder), codes, directions = trained.stage, trained.codes, trained.directions
+    covariances = sample.total(lambda rows, block: (block.weights * codes[:, rows, -1:]).mT @ block.y)
+    sign = sign_of((covariances * covariances.abs() * precedence).sum(2, keepdim=True))
+    turn = pad(sign, (codes.shape[2] - 1, 0), value=1)
+    return trained._replace(
+        stage=Stage(encoder.then(sign), earlier * sign, decoder.after(torch.diag_embed(turn[:, 0]))),
+        codes=codes * turn,
+        directions=None if directions is None else directions * sign,
+    )
+
+
+def remainder(sample: Sample, stage: Stage, codes: Tensor) -> Sample:
+    """What a stage leaves of `sample`, for the next stage of a sequential model."""
+    left = torch.empty_like(sample.y)
+    for rows, block in sample.blocks():
+        left[:, rows] = block.y - stage.decoder(codes[:, rows])
+    return replace(sample, y=left)
+
+
+class Method(Protocol):
+    """An objective and its solver."""
+
+    @property
+    def sequential(self) -> bool: ...
+
+    def train(self, data: Prepared, m: int, starts: Starts, tick: Tick) -> Iterator[Trained]:
+        """The stages of a model with up to m components, in order."""
+
+
+@dataclass
+class Fit:
+    """B fitted models."""
+
+    data: Prepared
+    network: Autoencoder
+    codes: Tensor  # (B, n, m)
+    errors: Tensor  # (B, m + 1, p): each variable's, with 0 ... m components
+    solutions: list[Solution] = field(default_factory=list)
+    directions: list[Tensor] = field(default_factory=list)
+
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.data.scaling, self.data.gaussian, self.network)
+
+    @property
+    def mse(self) -> Tensor:
+        """(B, m + 1)."""
+        return self.data.sample.pooled(self.errors)
+
+
+def fit_stages(
+    data: Prepared, method: Method, m: int, starts: Starts, tick: Callable[[int], None], share: float | None = None
+) -> Fit:
+    """Fit m components, or as few as explain `share`. `tick` hears how many are finished."""
+    fit = Fit(data, Autoencoder((), method.sequential), data.sample.weights[..., :0], data.variances)
+    for trained in method.train(data, m, starts, lambda: tick(len(fit.solutions))):
+        fit.solutions.append(trained.solution)
+        if not (trained.errors.isfinite().all() and trained.codes.sum().isfinite()):
+            raise FloatingPointError(
+                f"No start gave a finite fit of component {len(fit.solutions)}. "
+                "Standardise the variables, or take logs of those that span many orders of magnitude."
+            )
+        fit.network = fit.network._replace(stages=(*fit.network.stages, trained.stage))
+        fit.codes, fit.errors = trained.codes, torch.cat([fit.errors, trained.errors], 1)
+        if trained.directions is not None:
+            fit.directions.append(trained.directions)
+        tick(len(fit.solutions))
+        if share is not None and (fit.mse[:, -1] <= (1 - share) * fit.mse[:, 0]).all():
+            break
+    return fit

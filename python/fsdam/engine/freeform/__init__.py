@@ -1,0 +1,1 @@
+"""Kramer's autoencoder, with no monotonicity."""

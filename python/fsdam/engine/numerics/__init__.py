@@ -1,0 +1,1 @@
+"""Regression, solvers, ranks and devices. Nothing here knows a model."""

@@ -1,0 +1,111 @@
+"""Weighted ranks, and the correlations and quantiles that come from them."""
+
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .nested import combine
+from .runtime import argsort
+from .sample import TINY, Sample
+
+
+class Ordering(NamedTuple):
+    """Series in increasing order along the last axis, with their ties."""
+
+    order: Tensor
+    values: Tensor
+    runs: Tensor | None  # which run of equal values each sorted value is in; None without ties
+
+    @classmethod
+    def of(cls, series: Tensor) -> "Ordering":
+        series = series.contiguous()
+        order = argsort(series)
+        values = series.gather(-1, order)
+        rises = values[..., 1:] != values[..., :-1]
+        return cls(order, values, None if rises.all() else torch.nn.functional.pad(rises, (1, 0)).cumsum(-1))
+
+    def sort(self, other: Tensor) -> Tensor:
+        other, order = torch.broadcast_tensors(other, self.order)
+        return other.gather(-1, order)
+
+    def levels(self, sorted_weights: Tensor) -> Tensor:
+        """The weight below each sorted value, plus half of that at it."""
+        if self.runs is None:
+            return sorted_weights.cumsum(-1).sub_(sorted_weights, alpha=0.5)
+        runs = self.runs.expand_as(sorted_weights)
+        at = torch.zeros_like(sorted_weights).scatter_add_(-1, runs, sorted_weights)
+        return at.cumsum(-1).sub_(at, alpha=0.5).gather(-1, runs)
+
+    def ranks(self, weights: Tensor) -> Tensor:
+        """Weighted mid-ranks in the series' own order, centred on 0."""
+        equal = (weights == weights[..., :1]).all()
+        levels = self.levels(weights.expand_as(self.order) if equal else self.sort(weights))
+        levels -= weights.sum(-1, keepdim=True) / 2
+        return torch.empty_like(levels).scatter_(-1, self.order, levels)
+
+    def unit_ranks(self, weights: Tensor) -> Tensor:
+        """Ranks scaled so that the dot product of two series is their Spearman correlation."""
+        scaled = self.ranks(weights).mul_(weights.sqrt())
+        return scaled.div_(scaled.norm(dim=-1, keepdim=True).clamp_min_(1e-9))
+
+
+def order_codes(codes: Tensor) -> Ordering:
+    """Codes (B, n, m) as m series, rounded so that equal rows tie however the arithmetic fell."""
+    return Ordering.of(codes.mT.round(decimals=12))
+
+
+def spearman(sample: Sample, codes: Ordering) -> Tensor:
+    """Each variable against each code, over the rows where it was observed, (B, p, m)."""
+    members, n, p = sample.y.shape
+    weights, step = sample.weights.mT, max(1, 2**20 // (members * n))
+    groups = [slice(start, start + step) for start in range(0, p, step)]
+
+    def series(cells: Tensor, group: slice) -> Tensor:
+        return cells[..., group].mT.contiguous().to(weights.device)
+
+    if sample.seen is None:
+        scores = codes.unit_ranks(weights).mT
+        return torch.cat([Ordering.of(series(sample.y, g)).unit_ranks(weights) @ scores for g in groups], 1)
+
+    orderings = [combine(itemgetter(np.s_[:, j : j + 1]), codes) for j in range(codes.order.shape[1])]
+    parts = []
+    for group in groups:
+        observed = weights * series(sample.seen, group)
+        variables = Ordering.of(series(sample.y, group)).unit_ranks(observed)
+        parts.append(torch.stack([_against(code, variables, observed) for code in orderings], 2))
+    return torch.cat(parts, 1)
+
+
+def _against(code: Ordering, variables: Tensor, weights: Tensor) -> Tensor:
+    """Correlations with a code that is ranked afresh among each variable's observed rows."""
+    weights = code.sort(weights)
+    scores = code.levels(weights).sub_(weights.sum(-1, keepdim=True) / 2).mul_(weights.sqrt_())
+    return torch.linalg.vecdot(scores, code.sort(variables)) / scores.norm(dim=-1).clamp_min(TINY)
+
+
+class Quantiles(NamedTuple):
+    """Points of each code's distribution function, (B, m, points)."""
+
+    scores: Tensor
+    levels: Tensor  # rank / (n + 1) where the weights are equal
+
+    def at(self, levels: Tensor) -> Tensor:
+        """The scores at these levels, interpolated, (B, m, len(levels))."""
+        levels = levels.expand(*self.levels.shape[:2], -1).contiguous()
+        above = torch.searchsorted(self.levels.contiguous(), levels).clamp(1, self.levels.shape[2] - 1)
+        low, high = self.levels.gather(2, above - 1), self.levels.gather(2, above)
+        part = ((levels - low) / (high - low).clamp_min(TINY)).clamp(0, 1)
+        return self.scores.gather(2, above - 1).lerp(self.scores.gather(2, above), part)
+
+
+def quantiles(sample: Sample, ordering: Ordering, most: int = 2048) -> Quantiles:
+    """The codes' distributions, at every row or at `most` points that crowd towards the tails."""
+    n = ordering.order.shape[2]
+    levels = (ordering.levels(ordering.sort(sample.weights.mT)) * sample.size + 0.5) / (sample.size + 1)
+    if n <= most:
+        return Quantiles(ordering.values, levels)
+    places = np.unique(np.round((n - 1) * np.sin(np.linspace(0, np.pi / 2, most)) ** 2)).astype(int)
+    return Quantiles(ordering.values[..., places], levels[..., places])

@@ -1,0 +1,1 @@
+"""The observation model: how a cell relates to the quantity behind it."""

@@ -1,0 +1,1 @@
+"""Fong and Xu's penalised recipe."""

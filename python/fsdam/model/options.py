@@ -1,0 +1,191 @@
+"""Each method's options: their defaults and their checks."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from fsdam.support import checks
+from fsdam.support.messages import InputError, listing, word
+from fsdam.support.resources import check_device
+from fsdam.tables.table import Columns
+
+DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in both
+MOST_UNITS = 4096
+MOST_STARTS = 1000
+MOST_ITERATIONS = 10**8
+
+
+@dataclass(kw_only=True)
+class Options:
+    """What all methods take."""
+
+    estimator: ClassVar[str]
+    takes_gaps: ClassVar[bool] = True
+    takes_share: ClassVar[bool] = False
+
+    n_components: Any = None
+    hidden_units: int
+    standardize: bool = True
+    device: str = "auto"
+    random_state: Any = None
+    verbose: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.share is not None:
+            self.n_components = float(self.share)
+        elif self.takes_share and isinstance(self.n_components, float) and self.n_components == 1:
+            raise InputError("`n_components` is 1.0. Give 1 for one component, or None for all of the variance.")
+        elif self.n_components is not None:
+            if not (checks.is_number(self.n_components) and self.n_components == int(self.n_components) >= 1):
+                shares = ", or a share of variance between 0 and 1" * self.takes_share
+                raise checks.refuse("n_components", f"a whole number, 1 or more{shares}", self.n_components)
+            self.n_components = int(self.n_components)
+        self.hidden_units = checks.whole("hidden_units", self.hidden_units, 1, MOST_UNITS)
+        self.standardize = checks.flag("standardize", self.standardize)
+        self.device = check_device(self.device)
+        if self.verbose is not None:
+            self.verbose = bool(self.verbose) if isinstance(self.verbose, int) else checks.flag("verbose", self.verbose)
+
+    @property
+    def share(self) -> float | None:
+        """The share of variance to explain, if that is how the components are counted."""
+        asked = self.n_components
+        return asked if self.takes_share and checks.is_number(asked) and 0 < asked < 1 else None
+
+    @property
+    def count(self) -> int | None:
+        """The number of components, if that is how they are counted."""
+        return self.n_components if self.share is None else None
+
+    @property
+    def nested(self) -> bool:
+        """Whether a fit holds the fits with fewer components."""
+        return True
+
+    def settled(self, columns: Columns) -> "Options":
+        """A copy that means the same in any language and at any later time."""
+        return replace(self, random_state=checks.seed(DEFAULT_SEED if self.random_state is None else self.random_state))
+
+    def title(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class IteratedOptions(Options):
+    """What the two methods that run until they converge take."""
+
+    max_iter: int
+    tol: float
+    n_init: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.max_iter = checks.whole("max_iter", self.max_iter, 1, MOST_ITERATIONS)
+        self.tol = checks.nonnegative("tol", self.tol)
+        self.n_init = checks.whole("n_init", self.n_init, 1, MOST_STARTS)
+
+
+@dataclass(kw_only=True)
+class MonotoneOptions(IteratedOptions):
+    estimator = "FSDAM"
+    takes_share = True
+
+    direction: Any = "consistent"
+    hidden_units: int = 64
+    alpha: float | None = None
+    max_iter: int = 100
+    tol: float = 0.03
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alpha is not None:
+            self.alpha = checks.nonnegative("alpha", self.alpha)
+        if not hasattr(self.direction, "items"):
+            named = ("consistent", "contrast", "increasing")
+            if not (isinstance(self.direction, str) and self.direction in named):
+                allowed = f"one of {listing(named)}, or give +1, -1 or 0 for variables by name"
+                raise checks.refuse("direction", allowed, self.direction)
+            return
+        self.direction = {
+            key if isinstance(key, str) else checks.whole("direction", key, 0, 2**31): checks.whole(
+                "direction", sign, -1, 1
+            )
+            for key, sign in self.direction.items()
+        }
+
+    def settled(self, columns: Columns) -> Options:
+        if not isinstance(self.direction, dict):
+            return super().settled(columns)
+        names = [columns.names[j] for j in columns.locate(self.direction, "direction")]
+        if len(set(names)) < len(names):
+            twice = sorted({name for name in names if names.count(name) > 1})
+            raise InputError(f"{word('direction')} gives {listing(twice)} both by name and by position.")
+        named = replace(self, direction=dict(zip(names, self.direction.values(), strict=True)))
+        return Options.settled(named, columns)
+
+    def title(self) -> str:
+        direction = self.direction if isinstance(self.direction, str) else "given"
+        return f"FS-DAM, exact method, {direction} directions"
+
+
+@dataclass(kw_only=True)
+class FreeformOptions(IteratedOptions):
+    estimator = "NonlinearPCA"
+
+    architecture: str = "simultaneous"
+    hidden_units: int = 16
+    alpha: float = 40.0
+    max_iter: int = 10_000
+    tol: float = 0.005
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.architecture = checks.choice(
+            "architecture", self.architecture, ("simultaneous", "sequential", "hierarchical")
+        )
+        self.alpha = checks.nonnegative("alpha", self.alpha)
+
+    @property
+    def nested(self) -> bool:
+        return self.architecture == "sequential"
+
+    def title(self) -> str:
+        return f"Nonlinear PCA, {self.architecture}"
+
+
+@dataclass(kw_only=True)
+class PublishedOptions(Options):
+    estimator = "PublishedFSDAM"
+    takes_gaps = False
+
+    architecture: str = "stepwise"
+    constraint: str = "grid"
+    hidden_units: int = 100
+    epochs: int = 10_000
+    tau1: float = 10.0
+    tau2: float = 1.0
+    tau3: float = 0.0
+    reduction: str = "mean"
+    early_stop: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.architecture = checks.choice("architecture", self.architecture, ("stepwise", "sequential"))
+        self.constraint = checks.choice(
+            "constraint", self.constraint, ("grid", "observed", "differences", "clamp", "none")
+        )
+        self.reduction = checks.choice("reduction", self.reduction, ("mean", "sum"))
+        self.epochs = checks.whole("epochs", self.epochs, 1, MOST_ITERATIONS)
+        self.early_stop = checks.flag("early_stop", self.early_stop)
+        for name in ("tau1", "tau2", "tau3"):
+            setattr(self, name, checks.nonnegative(name, getattr(self, name)))
+        if self.tau3 and self.constraint != "grid":
+            grid = 'constraint="grid"'
+            raise InputError(f"{word('tau3')} weighs a second grid of slopes, and needs {word(grid)}.")
+
+    def title(self) -> str:
+        return f'FS-DAM, published method, {self.architecture}, constraint "{self.constraint}"'
+
+
+KINDS: dict[str, type[Options]] = {
+    kind.estimator: kind for kind in (MonotoneOptions, FreeformOptions, PublishedOptions)
+}

@@ -1,0 +1,76 @@
+"""Scaling, thinning, filling and ranks, against known answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import holed, panel, randn
+
+from fsdam.engine.numerics.pca import spectrum
+from fsdam.engine.numerics.ranks import order_codes, spearman
+from fsdam.engine.numerics.sample import observe, spread
+from fsdam.engine.observation.gaussian import Gaussian, fit_gaussian
+from fsdam.engine.stepwise.axes import orientation
+
+
+def sample_of(values, weights=None):
+    weights = np.ones(len(values)) if weights is None else weights
+    return observe(torch.tensor(values)[None], torch.tensor(weights, dtype=torch.float64)[None, :, None])
+
+
+def test_spread_is_the_reliability_weighted_one_over_observed_cells():
+    values, weights = holed(randn(5000, 3).numpy() * [1, 1e-150, 1e150]), np.random.default_rng(1).random(5000)
+    centre, scale = (part[0, 0].numpy() for part in spread(sample_of(values, weights)))
+    for j, seen in enumerate(~np.isnan(values.T)):
+        assert centre[j] == pytest.approx(np.average(values[seen, j], weights=weights[seen]), rel=1e-9, abs=0)
+        assert scale[j] == pytest.approx(np.cov(values[seen, j], aweights=weights[seen]) ** 0.5, rel=1e-9, abs=0)
+
+
+def test_thinning_draws_a_distant_group_more_often_and_counts_it_fairly():
+    values = randn(100_000, 4).numpy()
+    values[:200] += 10
+    thin = sample_of(values).thinned(5000, 0)
+    distant = thin.y[0, :, 0] > 6
+    assert distant.sum() > 100
+    assert thin.weights[0, distant].sum().item() == pytest.approx(0.002, rel=0.1)
+
+
+def test_fill_is_the_conditional_mean():
+    gaussian = Gaussian(randn(1, 1, 7), randn(1, 7, 3, seed=1), randn(1, 1, 7, seed=2).exp())
+    covariance = gaussian.loadings[0] @ gaussian.loadings[0].T + gaussian.noise[0, 0].diag()
+    y, seen, mean = randn(1, 30, 7, seed=3), randn(1, 30, 7, seed=4) > 0, gaussian.mean[0, 0]
+    for row, known, filled in zip(y[0], seen[0], gaussian.fill(y, seen)[0], strict=True):
+        pull = torch.linalg.solve(covariance[known][:, known], (row - mean)[known])
+        torch.testing.assert_close(filled, mean + covariance[:, known] @ pull)
+
+
+def test_em_recovers_a_mean_that_is_missing_at_random():
+    first = randn(5000).numpy()
+    second = first + 0.5 * randn(5000, seed=1).numpy()
+    values = np.c_[first, np.where(first > 0.7, np.nan, second)]
+    assert np.nanmean(values[:, 1]) < -0.35
+    assert abs(fit_gaussian(sample_of(values)).mean[0, 0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("shape", [(50, 6), (6, 50)])
+def test_spectrum_is_pca(shape):
+    values = randn(*shape).numpy()
+    squares = np.linalg.svd(values - values.mean(0), compute_uv=False) ** 2
+    errors, rank = spectrum(sample_of(values), 4)
+    np.testing.assert_allclose(errors, (squares.sum() - squares.cumsum()[:4]) / values.size)
+    assert rank == min(shape[0] - 1, shape[1])
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_spearman_with_ties_and_gaps_counts_a_weight_as_repeated_rows(share):
+    values, codes = holed(randn(60, 4).numpy().round(1), share), randn(1, 60, 2, seed=1).round(decimals=1)
+    counts = np.random.default_rng(2).integers(1, 4, 60)
+    expected = pd.DataFrame(np.c_[values, codes[0]].repeat(counts, 0)).corr("spearman").to_numpy()[:4, 4:]
+    np.testing.assert_allclose(spearman(sample_of(values, counts), order_codes(codes))[0], expected)
+
+
+@pytest.mark.parametrize("p", [7, 600])
+def test_orientation_finds_the_variables_that_were_turned(p):
+    turned = np.random.default_rng(0).choice([-1, 1], p)
+    signs = orientation(sample_of(panel(100, p, m=1)[0] * turned), 0).flatten().numpy()
+    assert abs(signs @ turned) == p
