@@ -8,6 +8,8 @@ from torch.linalg import solve_triangular
 
 from .solvers import nonnegative_minimum
 
+NEGLIGIBLE = 1e-10  # a variance below this, on standardised data, is rounding error
+
 
 class Equations(NamedTuple):
     """Normal equations with the ridge added: gram @ coefficients = cross."""
@@ -17,14 +19,32 @@ class Equations(NamedTuple):
 
 
 def factor(gram: Tensor) -> Tensor:
-    """The Cholesky factor, with just enough on the diagonal for collinear columns."""
-    gram = gram.clone()
-    gram.diagonal(dim1=1, dim2=2).add_(1e-10)
-    return torch.linalg.cholesky_ex(gram).L
+    """The Cholesky factors of positive semidefinite matrices (..., K, K), checked.
+
+    Collinear columns get just enough on the diagonal. A matrix that rounding has left indefinite gets
+    a little more, in proportion to its size; the others of its batch are as they would be alone.
+    """
+    identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
+    lower, failed = torch.linalg.cholesky_ex(gram.add(identity, alpha=NEGLIGIBLE))
+    if failed.any():
+        rounding = gram.shape[-1] * torch.finfo(gram.dtype).eps * gram.abs().sum((-2, -1), keepdim=True)
+        mended, still = torch.linalg.cholesky_ex(gram + (rounding + NEGLIGIBLE) * identity)
+        if (still.bool() & failed.bool()).any():
+            raise FloatingPointError(
+                "A system of equations in the fit is not finite or not positive definite. "
+                "Standardise the variables, or take logs of those that span many orders of magnitude."
+            )
+        lower = mended.where(failed.bool()[..., None, None], lower)
+    return lower
+
+
+def solve(gram: Tensor, cross: Tensor) -> Tensor:
+    """The x with gram @ x = cross, for positive semidefinite matrices (..., K, K), checked."""
+    return torch.cholesky_solve(cross, factor(gram))
 
 
 def ridge(equations: Equations) -> Tensor:
-    return torch.cholesky_solve(equations.cross, factor(equations.gram))
+    return solve(*equations)
 
 
 def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
