@@ -3,15 +3,27 @@
 engine <- new.env(parent = emptyenv())
 
 python_packages <- c(
-  "joblib>=1.4.2", "numpy>=1.26", "pandas>=2.1", "psutil>=5.9.4", "scipy>=1.11.3", "torch>=2.4", "tqdm>=4.66"
+  "joblib>=1.4.2", "narwhals>=2.0", "numpy>=1.26", "pandas>=2.1", "psutil>=5.9.4", "scipy>=1.11.3", "torch>=2.4",
+  "tqdm>=4.66"
 )
 
 .onLoad <- function(libname, pkgname) {
-  reticulate::py_require(python_packages, python_version = ">=3.11")
+  require_python(python_packages)
 }
 
-require_dask <- function() {
-  reticulate::py_require("distributed")
+# Once its Python runs, reticulate drops a whole request that names any package which it holds already.
+require_python <- function(packages) {
+  if (reticulate::py_available(initialize = FALSE)) {
+    bare <- function(requirements) sub("[^[:alnum:]._-].*", "", requirements)
+    packages <- packages[!bare(packages) %in% bare(reticulate::py_require()$packages)]
+  }
+  if (length(packages)) reticulate::py_require(packages, python_version = ">=3.11")
+}
+
+# Whether examples, tests and vignettes may run. Unattended, as on CRAN, they must not download PyTorch.
+engine_at_hand <- function() {
+  interactive() || identical(Sys.getenv("NOT_CRAN"), "true") ||
+    (file.exists(Sys.getenv("RETICULATE_PYTHON")) && reticulate::py_module_available("torch"))
 }
 
 bridge <- function(call) {
@@ -26,12 +38,27 @@ bridge <- function(call) {
 
 setup_advice <- function(error) {
   cause <- strsplit(conditionMessage(error), "\n", fixed = TRUE)[[1]][1]
-  paste0(
-    "fsdamr could not start its Python engine: ", cause, "\n",
-    "Either restart R with RETICULATE_PYTHON unset and an internet connection, and reticulate will set up ",
-    "Python by itself; or set it to a Python 3.11 or later in which you have run\n  pip install ",
-    paste0("\"", python_packages, "\"", collapse = " ")
+  python <- if (reticulate::py_available(initialize = FALSE)) reticulate::py_config()
+  install <- paste("-m pip install", paste0("\"", python_packages, "\"", collapse = " "))
+  managed <- paste(
+    "restart R and run Sys.setenv(RETICULATE_PYTHON = \"managed\") first,",
+    "and reticulate will download a Python and PyTorch of its own."
   )
+  own <- paste("set RETICULATE_PYTHON to a Python 3.11 or later in which you have run\n  python", install)
+  chosen <- paste(c(paste("reticulate chose", python$python), python$forced), collapse = ", because of ")
+  remedy <- if (is.null(python) && !Sys.getenv("RETICULATE_PYTHON") %in% c("", "managed")) {
+    paste("Either", managed, "Or", own)
+  } else if (is.null(python) || isTRUE(python$ephemeral)) {
+    paste0(
+      "reticulate could not set up PyTorch. That needs an internet connection, 6 GB of disk on Linux, and a platform ",
+      "for which PyTorch 2.4 is built, which Intel Macs are not. Restart R to try again, or ", own
+    )
+  } else if (python$version < "3.11") {
+    paste0(chosen, ". It is Python ", python$version, ", which is too old. Either ", managed, " Or ", own)
+  } else {
+    paste0(chosen, ". Either run\n  ", shQuote(python$python), " ", install, "\nand restart R. Or ", managed)
+  }
+  paste0("fsdamr could not start its Python engine: ", cause, "\n", remedy)
 }
 
 # How R spells the engine's names in messages. A function overrides those that it spells otherwise.

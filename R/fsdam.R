@@ -63,7 +63,7 @@
 #' @references Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone nonlinear
 #'   dimensionality reduction methods. *Journal of Computational and Graphical Statistics* 30, 519-529.
 #' @seealso [plot.fsdam()], [predict.fsdam()], [summary.fsdam()], [fsdam_cv()], [fsdam_bootstrap()]
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers, opt_numCode = 3)
 #' fit
@@ -171,7 +171,7 @@ as_direction <- function(direction, data, call) {
 #'   most `max_iter` (10,000) steps, until 100 remove less than the share `tol` (0.005) of the loss.
 #' @param tau3 Published method: the weight of the slope penalty on a grid in the later stages (0).
 #' @return A list of class `fsdam_control`.
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' fsdam(fsdam_simulate(seed = 1)$data, 3, control = fsdam_control(alpha = 10))
 #' @export
 fsdam_control <- function(alpha = NULL, max_iter = NULL, tol = NULL, tau3 = NULL) {

@@ -27,7 +27,7 @@
 #' @param choices The two components of the biplot, whose arrows are the Spearman correlations of up to
 #'   15 variables; the dotted circle is a correlation of 1.
 #' @return The numbers that were drawn, as a list, invisibly.
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' fit <- fsdam(iris[1:4], 2)
 #' plot(fit, "mse")
 #' plot(fit, "decoder.func", k = 1)

@@ -25,7 +25,7 @@
 #'   \item{`scores`}{Replicates by rows by components: each replicate's scores for the original rows.}
 #'   \item{`counts`}{Replicates by rows: how often each row was drawn.}
 #' }
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
 #' boot <- fsdam_bootstrap(fit, n_boot = 50, seed = 1)
 #' boot
@@ -66,7 +66,7 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
 #'   \item{`errors`}{The `error` and its `se` by `alpha` and `n_components`, beside PCA's.}
 #'   \item{`variables`}{Each variable's error as a share of its variance, by number of components.}
 #' }
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, max_components = 4, seed = 1)
 #' cv
 #' plot(cv)
@@ -104,7 +104,7 @@ fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_
 #'   \item{`components`}{The `median` and `least` agreement, and the share of starts in which the
 #'     component `swapped` its place.}
 #' }
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' fsdam_stability(fsdam(fsdam_simulate(seed = 1)$data, 3), seed = 1)
 #' @export
 fsdam_stability <- function(fit, n_starts = NULL, data = NULL, weights = NULL, seed = NULL, n_jobs = NULL,
@@ -119,7 +119,7 @@ fsdam_stability <- function(fit, n_starts = NULL, data = NULL, weights = NULL, s
 
 resample <- function(method, fit, data, weights, arguments, seed, n_jobs, scheduler, call, words = list()) {
   if (is.null(weights) && is.null(data)) weights <- fit$weights
-  if (!is.null(scheduler)) require_dask()
+  if (!is.null(scheduler)) require_python("distributed")
   table <- as_table(rows_of(fit, data, "data", call), c(words$X, "data")[1], call, if (!is.null(fit)) wanted_by(fit))
   arguments <- c(
     arguments,

@@ -8,7 +8,7 @@
 #' @param file A path.
 #' @return `fsdam_save()` gives `file`, invisibly. `fsdam_load()` gives a fit whose `data`, `code` and
 #'   `prediction` are `NULL`.
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' file <- fsdam_save(fsdam(markers, 3), tempfile(fileext = ".fsdam"))
 #' predict(fsdam_load(file), markers[1:3, ])

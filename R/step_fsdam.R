@@ -15,7 +15,7 @@
 #' @param x A `step_fsdam` object.
 #' @param type `"coef"` for the Spearman correlations, or `"variance"` for the variance explained.
 #' @return The recipe with the step added. `tidy()` gives a tibble of `terms`, `value`, `component` and `id`.
-#' @examplesIf requireNamespace("recipes", quietly = TRUE)
+#' @examplesIf fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)
 #' library(recipes)
 #' prepared <- recipe(Species ~ ., iris) |>
 #'   step_fsdam(all_numeric_predictors(), num_comp = 2) |>

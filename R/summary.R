@@ -13,7 +13,7 @@
 #'     the share of its values tied `at_floor`. A bootstrap adds the cluster's `support`.}
 #'   \item{`correlations`}{Spearman correlations, variables by components.}
 #' }
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' summary(fsdam(fsdam_simulate(seed = 1)$data, 3))
 #' @export
 summary.fsdam <- function(object, bootstrap = NULL, ...) {

@@ -24,7 +24,7 @@ generics::augment
 #' @param newdata Other rows to score.
 #' @param ... Must be empty.
 #' @return A tibble. `glance()` has one row; `augment()` adds `.rownames` and `.fittedPC1`, ....
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' fit <- fsdam(iris[1:4], 2)
 #' tidy(fit, "pcs")
 #' glance(fit)

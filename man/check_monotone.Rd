@@ -25,7 +25,9 @@ pairs that are related in some other way, such as a U. Give such a variable \cod
 \code{\link[=fsdam]{fsdam()}}, or use \code{\link[=nonlinear_pca]{nonlinear_pca()}}.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 markers$folded <- (markers$Y1 - 0.5)^2
 head(check_monotone(markers))
+\dontshow{\}) # examplesIf}
 }

@@ -109,11 +109,13 @@ The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \stro
 \code{data}, \code{code} and \code{prediction}. \code{\link[=fsdam_save]{fsdam_save()}} writes the model alone.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 fit <- fsdam(markers, opt_numCode = 3)
 fit
 plot(fit, "decoder.func", k = 1)
 predict(fit, markers[1:3, ])
+\dontshow{\}) # examplesIf}
 }
 \references{
 Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone nonlinear

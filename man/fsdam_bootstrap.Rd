@@ -57,8 +57,10 @@ Refits the model to resampled rows. Each replicate's components are matched to t
 Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
 boot <- fsdam_bootstrap(fit, n_boot = 50, seed = 1)
 boot
 plot(fit, "decoder.func", bootstrap = boot)
+\dontshow{\}) # examplesIf}
 }

@@ -51,7 +51,9 @@ least error. Masking cannot see a latent that only one marker measures, so marke
 do not predict are named, and each adds one to \code{n_advised}.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, max_components = 4, seed = 1)
 cv
 plot(cv)
+\dontshow{\}) # examplesIf}
 }

@@ -24,8 +24,10 @@ reads too and that every later release will open. It is written whole or not at 
 runs no code from it.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 file <- fsdam_save(fsdam(markers, 3), tempfile(fileext = ".fsdam"))
 predict(fsdam_load(file), markers[1:3, ])
 unlink(file)
+\dontshow{\}) # examplesIf}
 }

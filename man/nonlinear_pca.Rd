@@ -53,7 +53,9 @@ surface which doubles back. Training starts from the principal components and fr
 embeddings, and keeps the best.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 helix <- fsdam_simulate("helix")
 fit <- nonlinear_pca(helix$data, 1)
 plot(helix$latents$angle, fit$code[, 1])
+\dontshow{\}) # examplesIf}
 }

@@ -68,6 +68,7 @@ A plot shows at most 5,000 rows, drawn at random, and by default at most 60 vari
 follow the components most.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(iris[1:4], 2)
 plot(fit, "mse")
 plot(fit, "decoder.func", k = 1)
@@ -75,4 +76,5 @@ plot(fit, "scatterplot", dim.1 = "Petal.Length", dim.2 = "Sepal.Length")
 plot(fit, "correlations")
 plot(fit, "scores", group = iris$Species, normal = TRUE)
 biplot(fit, group = iris$Species)
+\dontshow{\}) # examplesIf}
 }

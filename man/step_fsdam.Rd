@@ -49,7 +49,7 @@ itself, takes missing values, and uses a recipe's frequency weights. The prepare
 model and no training rows.
 }
 \examples{
-\dontshow{if (requireNamespace("recipes", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)) withAutoprint(\{ # examplesIf}
 library(recipes)
 prepared <- recipe(Species ~ ., iris) |>
   step_fsdam(all_numeric_predictors(), num_comp = 2) |>

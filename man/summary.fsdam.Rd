@@ -33,5 +33,7 @@ the share of its values tied \code{at_floor}. A bootstrap adds the cluster's \co
 Summarise a fit
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 summary(fsdam(fsdam_simulate(seed = 1)$data, 3))
+\dontshow{\}) # examplesIf}
 }

@@ -34,8 +34,10 @@ A tibble. \code{glance()} has one row; \code{augment()} adds \code{.rownames} an
 These follow broom's methods for \code{\link[=prcomp]{prcomp()}}, so code written for those carries over.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(iris[1:4], 2)
 tidy(fit, "pcs")
 glance(fit)
 augment(fit, iris)
+\dontshow{\}) # examplesIf}
 }

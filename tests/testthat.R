@@ -1,4 +1,4 @@
 library(testthat)
 library(fsdamr)
 
-test_check("fsdamr")
+if (fsdamr:::engine_at_hand()) test_check("fsdamr")

@@ -14,7 +14,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
 from fsdam import __version__
-from fsdam.engine.numerics.runtime import computing, threads_restored
+from fsdam.engine.numerics.runtime import computing
 from fsdam.model import costs
 from fsdam.model.options import Options
 from fsdam.support import checks
@@ -55,9 +55,9 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     local = 1 if device.type == "cuda" else max(1, min(cpu_count(), n_batches, int(2**33 // each)))
     # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
     caller, call, workers = get_ident(), token_hex(8), _workers(local)
-    tasks = (delayed(partial(_run_batch, job, range(*ends), device, caller, call))() for ends in pairwise(edges))
+    tasks = (delayed(partial(_run_batch, job, range(*ends), device, n * p, caller, call))() for ends in pairwise(edges))
     stacked: Arrays = {}
-    with progress(count, unit, options.verbose) as report, threads_restored(), _abandoning(call):
+    with progress(count, unit, options.verbose) as report, _abandoning(call):
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
         for arrays, (start, stop) in zip(parallel(tasks), pairwise(edges), strict=True):
@@ -92,12 +92,9 @@ def _workers(local: int) -> int:
     return -1
 
 
-def _run_batch(job: Job, replicates: range, device: torch.device, caller: int, call: str) -> Arrays:
+def _run_batch(job: Job, replicates: range, device: torch.device, cells: int, caller: int, call: str) -> Arrays:
     _serving.set(call)
-    if get_ident() != caller:  # workers fill the cores; threads of their own would only compete
-        torch.get_num_threads()  # sets this thread's count, which would otherwise happen later
-        torch.set_num_threads(1)
-    with computing():
+    with computing(cells if get_ident() == caller else 0):  # workers fill the cores; their threads would only compete
         return job(replicates, device)
 
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from threading import Lock, get_ident
 
 import numpy as np
 import torch
@@ -10,7 +11,11 @@ from torch import Tensor
 
 CPU = torch.device("cpu")
 BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**25}
+THREADED_CELLS = 400_000  # a smaller table is fitted by one thread
+
 _IMPORTED_IN = os.getpid()
+_users_threads: dict[int, int] = {}  # for each caller inside `one_thread`
+_setting_threads = Lock()
 
 
 def survive_fork() -> None:
@@ -21,21 +26,33 @@ def survive_fork() -> None:
 
 
 @contextmanager
-def computing() -> Iterator[None]:
-    """Enter the engine: no autograd, and safe after a fork."""
+def computing(cells: float = 0) -> Iterator[None]:
+    """Enter the engine to work on a table of so many cells: no autograd, and safe after a fork.
+
+    PyTorch's threads meet at the end of every operation. On a small table that costs more than they gain, and many
+    times more when another process holds one of their cores. So small work has one thread.
+    """
     survive_fork()
-    with torch.inference_mode():
+    with torch.inference_mode(), one_thread() if cells < THREADED_CELLS else nullcontext():
         yield
 
 
 @contextmanager
-def threads_restored() -> Iterator[None]:
-    """Undo what worker threads do to the number of threads that PyTorch gives to new ones."""
-    count = torch.get_num_threads()
+def one_thread() -> Iterator[None]:
+    """Keep the calling thread's work to itself, and then give it back the user's number of threads."""
+    caller = get_ident()
+    if caller in _users_threads:
+        yield
+        return
+    with _setting_threads:
+        # A new thread inherits the number that was set last, which may be another caller's 1.
+        _users_threads[caller] = max([torch.get_num_threads(), *_users_threads.values()])
+        torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(count)
+        with _setting_threads:
+            torch.set_num_threads(_users_threads.pop(caller))
 
 
 def has_gpu() -> bool:
