@@ -12,7 +12,7 @@
 #' @param ... Must be empty.
 #' @return A matrix with a row for each row of `newdata`, `NA` where nothing was observed. `"imputed"`
 #'   gives `newdata` itself, of the same class and with everything else untouched.
-#' @examples
+#' @examplesIf fsdamr:::engine_at_hand()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers[1:200, ], 3)
 #' new <- markers[201:203, ]
@@ -57,7 +57,7 @@ predicted <- function(fit, newdata, type, n_components, call) {
   arguments <- c(arguments, scalars(list(n_components = n_components), call))
   values <- ask("predict", arguments, call, list(X = "newdata", model = "the fit"))
   if (type == "imputed") {
-    return(with_gaps_filled(data, values, wanted_by(fit)))
+    return(with_changes(data, values, wanted_by(fit)))
   }
   scores <- type %in% c("code", "normal")
   labelled(values, row_labels(data), dimnames(fit$correlations)[[1 + scores]][seq_len(ncol(values))])

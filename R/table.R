@@ -10,20 +10,25 @@ check_table <- function(data, name, call) {
 # `wanted` names the columns to keep, if the table has names and so had the fit.
 as_table <- function(data, name, call, wanted = NULL) {
   check_table(data, name, call)
-  labels <- colnames(data)
-  keep <- if (is.null(labels) || is.null(wanted)) seq_len(ncol(data)) else which(column_labels(data) %in% wanted)
-  names <- if (!is.null(labels)) as.list(column_labels(data)[keep])
+  keep <- kept_columns(data, wanted)
+  names <- if (!is.null(colnames(data))) as.list(column_labels(data)[keep])
   if (is.matrix(data) && is.double(data) && !is.object(data)) {
     values <- if (length(keep) < ncol(data)) data[, keep, drop = FALSE] else data
-    return(list(values = values, names = names, foreign = list()))
+    return(list(values = values, names = names, codings = list()))
   }
   columns <- lapply(keep, function(j) column_of(data, j))
-  numeric <- vapply(columns, is_numbers, NA)
-  foreign <- lapply(which(!numeric), function(j) c(index = j - 1, describe_column(columns[[j]])))
-  columns[!numeric] <- list(double(nrow(data)))
-  values <- as.double(unlist(lapply(columns, as_numbers), use.names = FALSE))
+  plain <- vapply(columns, function(column) is.numeric(column) && NCOL(column) == 1, NA)
+  coded <- lapply(columns[!plain], encode_column, nrow(data))
+  columns[plain] <- lapply(columns[plain], as_numbers)
+  columns[!plain] <- lapply(coded, `[[`, "codes")
+  values <- as.double(unlist(columns, use.names = FALSE))
   dim(values) <- c(nrow(data), length(keep))
-  list(values = values, names = names, foreign = foreign)
+  describe <- function(j, column) list(index = j - 1, kind = column$kind, labels = as.list(as_utf8(column$labels)))
+  list(values = values, names = names, codings = Map(describe, which(!plain), coded))
+}
+
+kept_columns <- function(data, wanted) {
+  if (is.null(colnames(data)) || is.null(wanted)) seq_len(ncol(data)) else which(column_labels(data) %in% wanted)
 }
 
 column_labels <- function(data) {
@@ -39,22 +44,45 @@ is_numbers <- function(column) {
   (is.numeric(column) || is.logical(column)) && NCOL(column) == 1
 }
 
+as_utf8 <- function(text) {
+  iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
+}
+
+# A vector's bare values, with NA for the codes that an SPSS file declares missing.
+bare_values <- function(column) {
+  codes <- attr(column, "na_values", exact = TRUE)
+  range <- attr(column, "na_range", exact = TRUE)
+  values <- as.vector(unclass(column))
+  if (!is.null(codes)) values[values %in% codes] <- NA
+  if (!is.null(range)) values[which(values >= range[1] & values <= range[2])] <- NA
+  values
+}
+
 as_numbers <- function(column) {
   if (inherits(column, "integer64")) {
     return(bit64::as.double.integer64(column))
   }
-  as.double(unclass(column))
+  as.double(bare_values(column))
 }
 
-describe_column <- function(column) {
-  if (is.character(column) || is.factor(column)) {
-    values <- enc2utf8(as.character(unique(column[!is.na(column)])))
-    values <- iconv(values, "UTF-8", "UTF-8", sub = "byte")
-    return(list(kind = if (is.factor(column)) "a factor" else "text", values = as.list(values)))
+# A column that is not numeric, as positions among its labels, from 0. The engine knows the kinds by these names.
+encode_column <- function(column, n) {
+  if (NCOL(column) == 1 && is.logical(column)) {
+    return(list(kind = "logical values", labels = c("FALSE", "TRUE"), codes = as.double(column)))
+  }
+  if (is.factor(column)) {
+    labels <- levels(column)[!is.na(levels(column))]
+    kind <- if (is.ordered(column)) "an ordered factor" else "a factor"
+    return(list(kind = kind, labels = labels, codes = match(levels(column), labels)[as.integer(column)] - 1))
+  }
+  if (NCOL(column) == 1 && is.character(column)) {
+    text <- bare_values(column)
+    labels <- unique(text[!is.na(text)])
+    return(list(kind = "text", labels = labels, codes = match(text, labels) - 1))
   }
   dated <- inherits(column, c("Date", "POSIXt", "difftime"))
   oldClass(column) <- setdiff(oldClass(column), "AsIs")
-  list(kind = if (dated) "dates or times" else paste("a", class(column)[1]), values = list())
+  list(kind = if (dated) "dates or times" else paste("a", class(column)[1]), codes = rep(NA_real_, n))
 }
 
 as_weights <- function(weights, call) {
@@ -72,6 +100,7 @@ as_labels <- function(labels, name, call) {
   }
   if (!is.atomic(labels)) refuse(name, "a vector with one value for each row", labels, call)
   if (inherits(labels, "integer64")) labels <- bit64::as.character.integer64(labels)
+  if (inherits(labels, "haven_labelled")) labels <- bare_values(labels)
   array(as.double(match(labels, unique(labels[!is.na(labels)]))))
 }
 
@@ -79,22 +108,32 @@ row_labels <- function(data) {
   if (is.matrix(data) || .row_names_info(data) > 0) rownames(data)
 }
 
-# `data` with its missing cells taken from `filled`, whose columns are the fit's variables.
-with_gaps_filled <- function(data, filled, wanted) {
-  places <- if (is.null(colnames(data)) || is.null(wanted)) seq_len(ncol(data)) else match(wanted, column_labels(data))
+# `data` with the columns that the engine made for it, when it was sent with these `wanted`.
+with_changes <- function(data, changes, wanted) {
+  places <- kept_columns(data, wanted)[vapply(changes, function(change) change$place + 1, 0)]
+  columns <- lapply(changes, decode_column)
+  if (is.matrix(data) && length(places) == ncol(data) && is.character(data) && all(vapply(columns, is.double, NA))) {
+    data <- array(NA_real_, dim(data), dimnames(data))
+  }
   for (j in seq_along(places)) {
-    column <- column_of(data, places[j])
-    gaps <- is.na(as_numbers(column))
-    if (!any(gaps)) next
     if (is.matrix(data)) {
-      data[gaps, places[j]] <- filled[gaps, j]
+      data[, places[j]] <- columns[[j]]
     } else {
-      data[[places[j]]] <- if (is.double(column) && !is.object(column)) {
-        replace(column, gaps, filled[gaps, j])
-      } else {
-        filled[, j]
-      }
+      old <- column_of(data, places[j])
+      same_type <- typeof(old) == typeof(columns[[j]]) && !is.object(old) && !is.factor(columns[[j]])
+      if (same_type) attributes(columns[[j]]) <- attributes(old)
+      attr(columns[[j]], "label") <- attr(old, "label", exact = TRUE)
+      data[[places[j]]] <- columns[[j]]
     }
   }
   data
+}
+
+decode_column <- function(change) {
+  if (is.null(change$coding)) {
+    return(change$values)
+  }
+  labels <- as.character(change$coding$labels)
+  text <- labels[change$values + 1]
+  if (change$coding$kind == "text") text else factor(text, labels, ordered = change$coding$kind != "a factor")
 }

@@ -15,7 +15,9 @@ from fsdam.engine.numerics.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
-from fsdam.tables.table import Foreign, Table
+from fsdam.tables import filling
+from fsdam.tables.source import Coding, Source
+from fsdam.tables.table import read
 
 from . import __version__, figures
 from .model import fitting, state
@@ -45,11 +47,11 @@ def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[st
 
 def _from_r(name: str, value: Any) -> Any:
     if name == "X":
-        foreign = {int(each["index"]): Foreign(each["kind"], each["values"]) for each in value["foreign"]}
+        codings = {int(each["index"]): Coding(each["kind"], each["labels"]) for each in value["codings"]}
         # R's NA is a signalling NaN, which NumPy's arithmetic warns of and its fmin() does not skip.
         gaps = np.isnan(values := value["values"])
         values = np.where(gaps, np.nan, values) if gaps.any() else values
-        return Table(values, None if value["names"] is None else tuple(value["names"]), foreign)
+        return Source(values, None if value["names"] is None else tuple(value["names"]), codings)
     if name == "model":
         return state.restore(value["state"]).on(value["device"])
     return value
@@ -64,6 +66,8 @@ def _plain(value: Any) -> Any:
         }
     if hasattr(value, "_asdict"):
         value = value._asdict()
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return value
@@ -105,17 +109,17 @@ def _described(model: Model) -> dict[str, Any]:
     }
 
 
-def fit(estimator: str, options: dict[str, Any], X: Table, sample_weight: Any = None) -> dict[str, Any]:
+def fit(estimator: str, options: dict[str, Any], X: Source, sample_weight: Any = None) -> dict[str, Any]:
     model = fitting.fit(_options(estimator, options), X, sample_weight)
-    code, m = model.transform(X.values), model.n_components
+    code, m = model.transform(model.read(X)), model.n_components
     prediction = [model.reconstruct(code[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
     return {**_described(model), "code": code, "prediction": prediction}
 
 
-def predict(model: Model, X: Table, kind: str, n_components: Any = None) -> np.ndarray:
+def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any:
     values = model.read(X)
     if kind == "imputed":
-        return model.impute(values)
+        return filling.changes(read(X, model.columns), model.impute(values), np.isnan(values))
     m = (
         model.n_components
         if n_components is None

@@ -23,8 +23,8 @@ test_that("every kind of table gives the plain result and is not changed", {
 })
 
 test_that("unusable columns are named, with positions from 1", {
-  mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "<0.5"))
-  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<0.5\".*half")
+  mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "<LOD"))
+  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<LOD\".*limit as a number")
   expect_refusal(fsdam(as.matrix(mixed)), "\"id\" holds text")
   logged <- markers
   logged$Y2[7] <- log(0)
@@ -53,4 +53,36 @@ test_that("bad weights are refused", {
   for (bad in list(c(-1, rep(1, 59)), c(NA, rep(1L, 59)), rep(0, 60), 1, factor(1:60))) {
     expect_refusal(fsdam(markers, weights = bad), "`weights`")
   }
+})
+
+test_that("SPSS's missing codes are missing", {
+  skip_if_not_installed("haven")
+  holed <- with_gaps(markers)
+  coded <- holed
+  coded$Y1 <- haven::labelled_spss(replace(holed$Y1, is.na(holed$Y1), -99), na_values = -99, label = "IgG")
+  coded$Y2 <- haven::labelled_spss(replace(holed$Y2, is.na(holed$Y2), 999), na_range = c(900, Inf))
+  found <- fsdam(coded, 2)
+  expected <- fsdam(holed, 2)
+  expect_identical(found$code, expected$code)
+  filled <- predict(found, type = "imputed")
+  expect_identical(filled$Y1, structure(predict(expected, type = "imputed")$Y1, label = "IgG"))
+  codes <- haven::labelled_spss(c(9, rep(1, 59)), na_values = 9)
+  expect_refusal(fsdam(markers, weights = codes), "`weights`.*row 1")
+  expect_refusal(fsdam_bootstrap(fit, strata = codes), "`strata` is missing in row 1")
+})
+
+test_that("a known marker may come as text, and is imputed as numbers", {
+  holed <- with_gaps(round(markers, 6))
+  expected <- predict(fit, holed, "imputed")
+  text <- holed
+  text[] <- lapply(holed, as.character)
+  text$Y2 <- factor(text$Y2)
+  expect_equal(predict(fit, cbind(id = "007", text), "imputed"), cbind(id = "007", expected))
+  expect_equal(predict(fit, as.matrix(text), "imputed"), as.matrix(expected))
+  expect_refusal(fsdam(text), "\"Y1\" holds text, all of it numbers")
+})
+
+test_that("the published recipe refuses censored text and ordered factors", {
+  expect_refusal(fsdam(cbind(markers, il6 = c("3", "\u2264 0.5")), method = "published"), "censored.*\"il6\"")
+  expect_refusal(fsdam(cbind(markers, grade = ordered(1:3)), method = "published"), "ordered.*\"grade\"")
 })

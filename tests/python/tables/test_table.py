@@ -42,7 +42,9 @@ def test_every_column_that_is_not_numeric_is_named(data):
         quick().fit(rows)
 
 
-@pytest.mark.parametrize(("text", "advice"), [("<0.5", "the limit, or half of it"), ("1,5", "comma"), ("n.d.", "")])
+@pytest.mark.parametrize(
+    ("text", "advice"), [("<LOD", "limit as a number"), ("ND", "not measured"), ("1,5", "comma"), ("n.d.", "")]
+)
 def test_a_marker_read_as_text_shows_its_first_odd_value(text, advice, data):
     rows = data.astype({"Y2": str})
     rows.loc[50, "Y2"] = text

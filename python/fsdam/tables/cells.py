@@ -1,0 +1,120 @@
+"""What a marker's or a covariate's stored cells mean, and the refusal of those that mean nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fsdam.support.messages import InputError, InputTypeError, listing, position, shown, word
+
+from . import text
+from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, Source, decode, label
+
+Levels = Mapping[int, tuple[str, ...]]  # each ordinal marker's labels from lowest to highest, by position
+
+
+class Covariate(NamedTuple):
+    """Numbers, or else positions in `labels`, from 0; NaN where missing."""
+
+    values: np.ndarray
+    labels: tuple[str, ...] | None = None  # those that occur, sorted by code point
+
+
+def markers(source: Source, names: Sequence[str], known: Levels | None) -> tuple[np.ndarray, np.ndarray | None, Levels]:
+    """The values, sides and levels of a `Table`. `known` has a fitted model's levels, and is None at fitting."""
+    codings = {j: coding for j, coding in source.codings.items() if coding.kind != LOGICAL}
+    levels = {j: tuple(c.labels) for j, c in codings.items() if c.kind == ORDERED} if known is None else known
+    parsed = {
+        j: text.parse(c.labels) for j, c in codings.items() if j not in levels and c.kind in (TEXT, FACTOR, ORDERED)
+    }
+    censored = any(each.sides.any() for each in parsed.values())
+    values = np.array(source.values, order="F") if codings or levels else source.values
+    sides = np.zeros(values.shape, np.int8) if censored else None
+    faults = {j: coding.kind for j, coding in codings.items() if coding.kind not in (TEXT, FACTOR, ORDERED)}
+    for j, each in parsed.items():
+        codes = source.values[:, j]
+        if fault := _fault(codes, codings[j], each, known is not None, censored):
+            faults[j] = fault
+        values[:, j] = decode(codes, each.numbers)
+        if sides is not None:
+            sides[:, j] = np.nan_to_num(decode(codes, each.sides))
+    if faults:
+        raise InputTypeError(
+            f"Every marker in {word('X')} must be numeric or ordered. Leave out IDs, dates and groups; mend markers:\n"
+            + "\n".join(f"- {shown(names[j])} holds {fault}" for j, fault in sorted(faults.items()))
+        )
+    for j, labels in levels.items():
+        values[:, j] = _level_numbers(source.values[:, j], source.codings.get(j), labels, names[j])
+    _refuse_infinite(values, names, ". If they come from log(0), give the values without the log")
+    return values, sides if sides is not None and sides.any() else None, levels
+
+
+def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, censored: bool) -> str | None:
+    """Why a column of labels is no marker, if it is not.
+
+    Labels that are all numbers may be IDs or groups. They are a marker if the model has a marker of that name, or if
+    they are text in a table with `censored` text, which was evidently read as text throughout.
+    """
+    used = codes[~np.isnan(codes)].astype(np.intp)
+    numeric = ~np.isnan(parsed.numbers[used])
+    if (unreadable := parsed.unreadable[used]).any():
+        return f"{coding.kind}, {text.complaint(coding.labels[used[unreadable.argmax()]], bool(numeric.any()))}"
+    if known or parsed.sides.any() or not numeric.any():
+        return None
+    if censored and coding.kind == TEXT and not text.looks_like_ids(coding.labels, len(codes)):
+        return None
+    return f"{coding.kind}, all of it numbers: convert it if it is a marker"
+
+
+def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[str], name: str) -> np.ndarray:
+    """1 ... L, by label: the order and the number of levels in new rows do not matter."""
+    codes, labels = _labelled(cells, coding)
+    ranks: dict[str | float, float] = {text.number(level): rank for rank, level in enumerate(levels, 1)}
+    ranks |= {level: rank for rank, level in enumerate(levels, 1)}
+    ranks = {key: rank for key, rank in ranks.items() if key == key}  # a level that is no number gave NaN
+    found = decode(codes, [ranks.get(each, ranks.get(text.number(each), np.nan)) for each in labels])
+    unmatched = np.unique(codes[np.isnan(found) & ~np.isnan(codes)]).astype(np.intp)
+    if unknown := [labels[code] for code in unmatched.tolist() if not text.is_blank(labels[code])]:
+        raise InputError(
+            f"{shown(name)} has levels that the model was not fitted to: {listing(unknown[:10])}. "
+            f"Its levels are {listing(levels)}."
+        )
+    return found
+
+
+def _labelled(cells: np.ndarray, coding: Coding | None) -> tuple[np.ndarray, Sequence[str]]:
+    """Codes and labels, taking numbers as their own labels."""
+    if coding is not None:
+        return cells, coding.labels
+    numbers = np.unique(cells[~np.isnan(cells)])
+    return np.where(np.isnan(cells), np.nan, np.searchsorted(numbers, cells)), [label(each) for each in numbers]
+
+
+def covariates(source: Source, names: Sequence[str]) -> dict[str, Covariate]:
+    _refuse_infinite(source.values, names, "")
+    return {name: _covariate(source.values[:, j], source.codings.get(j), name) for j, name in enumerate(names)}
+
+
+def _covariate(cells: np.ndarray, coding: Coding | None, name: str) -> Covariate:
+    if coding is None:
+        return Covariate(cells)
+    if coding.kind not in (LOGICAL, TEXT, FACTOR, ORDERED):
+        raise InputTypeError(
+            f"The covariate {shown(name)} holds {coding.kind}. Make it numbers for a trend, or text for groups."
+        )
+    occurring = (coding.labels[int(code)] for code in np.unique(cells[~np.isnan(cells)]))
+    labels = sorted({each for each in occurring if each.strip()})  # "None" and "NA" can be the names of groups
+    codes = {each: code for code, each in enumerate(labels)}
+    return Covariate(decode(cells, [codes.get(each, np.nan) for each in coding.labels]), tuple(labels))
+
+
+def _refuse_infinite(values: np.ndarray, names: Sequence[str], advice: str) -> None:
+    infinite = np.isinf(values)
+    if not infinite.any():
+        return
+    rows = infinite.argmax(0)
+    found = [
+        f"{values[rows[j], j]:g} in column {shown(names[j])}, row {position(rows[j])}"
+        for j in np.flatnonzero(infinite.any(0))
+    ]
+    raise InputError(f"{word('X')} has infinite values: {'; '.join(found)}{advice}.")

@@ -1,0 +1,90 @@
+"""Data frames of any library that narwhals knows: columns out of them, and back in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+
+from .source import FACTOR, ORDERED, TEXT, Coding, Source, encode, from_columns, label
+
+
+def names_of(data: Any) -> tuple[str, ...] | None:
+    """A frame's column names as text; None for anything else."""
+    if is_pandas_dataframe(data):  # narwhals would refuse a repeated name, even among columns that are not wanted
+        return tuple(map(str, data.columns))
+    if nw.dependencies.is_pyarrow_table(data):
+        return tuple(data.column_names)
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    return tuple(map(str, frame.columns)) if isinstance(frame, nw.DataFrame) else None
+
+
+def take(data: Any, places: Sequence[int]) -> Source:
+    if is_pandas_dataframe(data):
+        chosen = data if list(places) == list(range(data.shape[1])) else data.iloc[:, list(places)]
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes)):
+            return Source(chosen.to_numpy(np.float64))  # a view, if pandas holds one block of floats
+    return from_columns(map(_encode, _columns(data, places)), (len(data), len(places)))
+
+
+def _columns(data: Any, places: Sequence[int]) -> list[nw.Series[Any]]:
+    if is_pandas_dataframe(data):
+        return [nw.from_native(data.iloc[:, place], series_only=True) for place in places]
+    if nw.dependencies.is_pyarrow_table(data):
+        return [nw.from_native(data.column(place), series_only=True) for place in places]
+    columns = list(nw.from_native(data, eager_only=True).iter_columns())
+    return [columns[place] for place in places]
+
+
+def _encode(series: nw.Series[Any]) -> tuple[np.ndarray, Coding | None]:
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return encode(series.to_numpy())
+    codes, categories = _categories(series)
+    ordered = series.dtype == nw.Enum or (series.implementation.is_pyarrow() and nw.is_ordered_categorical(series))
+    return codes, Coding(ORDERED if ordered else FACTOR, [label(each) for each in categories])
+
+
+def _categories(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
+    cells = series.to_list()
+    # polars shares one list of categories among all its unordered columns.
+    shared = series.implementation.is_polars() and series.dtype == nw.Categorical
+    categories = (series.drop_nulls().unique(maintain_order=True) if shared else series.cat.get_categories()).to_list()
+    codes = {category: code for code, category in enumerate(categories)}
+    return np.array([codes.get(cell, np.nan) for cell in cells], np.float64), categories
+
+
+def with_columns(data: Any, columns: Mapping[int, np.ndarray], codings: Mapping[int, Coding] = {}) -> Any:
+    """A copy of a frame with the columns at some positions replaced, by numbers or else by codes with their coding."""
+    olds = dict(zip(columns, _columns(data, list(columns)), strict=True))
+    news = {place: _series(olds[place], values, codings.get(place)) for place, values in columns.items()}
+    if is_pandas_dataframe(data):
+        data = data.copy()
+        for place, series in news.items():
+            data.isetitem(place, series.to_native().set_axis(data.index))
+        return data
+    frame = nw.from_native(data, eager_only=True)
+    names = frame.columns
+    return frame.with_columns(series.alias(names[place]) for place, series in news.items()).to_native()
+
+
+def _series(old: nw.Series[Any], values: np.ndarray, coding: Coding | None) -> nw.Series[Any]:
+    backend = old.implementation
+    if coding is None:
+        return nw.new_series("", values, backend=backend)
+    stored = {} if coding.kind == TEXT else {label(each): each for each in _categories(old)[1]}
+    categories = [stored.get(name, name) for name in coding.labels]  # 2 stays a number, and "2" text
+    if coding.kind != TEXT and backend.is_pyarrow():  # narwhals cannot build a dictionary in a given order
+        arrow = backend.to_native_namespace()
+        indices = arrow.array(values, from_pandas=True).cast(old.to_native().type.index_type)
+        array = arrow.DictionaryArray.from_arrays(indices, categories, ordered=coding.kind == ORDERED)
+        return nw.from_native(arrow.chunked_array([array]), series_only=True)
+    if coding.kind != TEXT and backend.is_pandas():
+        pandas = backend.to_native_namespace()
+        array = pandas.Categorical.from_codes(
+            np.nan_to_num(values, nan=-1).astype(int), categories, coding.kind == ORDERED
+        )
+        return nw.from_native(pandas.Series(array), series_only=True)
+    cells = [None if np.isnan(code) else categories[int(code)] for code in values]
+    dtype = {ORDERED: nw.Enum(categories), FACTOR: nw.Categorical()}.get(coding.kind)
+    return nw.new_series("", cells, dtype, backend=backend)
