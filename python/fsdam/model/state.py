@@ -1,14 +1,10 @@
-"""A fitted model as versioned plain arrays, in memory and in a file. docs/format.md is the layout."""
+"""A fitted model to and from its saved form. Only here do the engine's fields meet the format's names."""
 
 import json
 import os
-import secrets
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import fields
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -24,115 +20,104 @@ from fsdam.tables.table import Columns
 
 from .fitted import Model, Report, Rows
 from .options import KINDS
+from .saving import files, schema
+from .saving.migrations import up_to_date
 
-FORMAT = "fsdam"
-VERSION = 1
-_DAMAGE = (KeyError, IndexError, TypeError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error)
 
-Part = TypeVar("Part", Network, Gaussian, Scaling, Quantiles)
+def _same(*names: str) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+# For each part, the format's names for its fields. If a field is renamed, only its value here changes.
+FIELDS: dict[type, dict[str, str]] = {
+    Scaling: _same("centre", "scale"),
+    Gaussian: _same("mean", "loadings", "noise"),
+    Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
+    Quantiles: _same("scores", "levels"),
+    Rows: _same("total", "used", "incomplete", "effective", "weighted"),
+    Report: _same("mse", "pca_mse", "explained", "correlations", "directions", "history", "loss")
+    | _same("iterations", "converged", "falling", "missing", "at_floor", "lowest"),
+}
 
 
 def export(model: Model) -> dict[str, Any]:
     """The header, as JSON text, and float64 arrays by name."""
     options = {field.name: getattr(model.options, field.name) for field in fields(model.options)}
-    options.update(device="auto", verbose=None)
     header = {
-        "format": FORMAT,
-        "version": VERSION,
+        "format": schema.FORMAT,
+        "version": schema.VERSION,
         "estimator": model.options.estimator,
-        "options": options,
+        "options": options | {"device": "auto", "verbose": None},  # by the estimators' documented names
         "names": model.columns.names,
         "named": model.columns.named,
-        "rows": model.rows._asdict(),
+        "rows": _fields(model.rows),
         "n_components": model.n_components,
         "sequential": model.scorer.network.sequential,
         "imputing_stages": list(model.residuals),
     }
-    parts: dict[str, Any] = {
-        "scaling": model.scorer.scaling,
-        "gaussian": model.scorer.gaussian,
-        "quantiles": model.quantiles,
-        "report": model.report,
-        **{f"stage{j}": stage for j, stage in enumerate(model.scorer.network.stages, 1)},
-        **{f"residuals{j}": gaussian for j, gaussian in model.residuals.items()},
+    arrays: dict[str, Any] = {
+        "constants": model.columns.constants,
+        **_fields(model.scorer.scaling, "scaling."),
+        **_fields(model.scorer.gaussian, "gaussian."),
+        **_fields(model.quantiles, "quantiles."),
+        **_fields(model.report, "report."),
     }
-    state = {"header": json.dumps(header), "constants": model.columns.constants}
-    for name, part in parts.items():
-        _flatten(name, part, state)
-    return state
+    for j, stage in enumerate(model.scorer.network.stages, 1):
+        arrays |= _fields(stage.encoder, f"stage{j}.encoder.")
+        arrays[f"stage{j}.earlier"] = stage.earlier
+        arrays |= _fields(stage.decoder, f"stage{j}.decoder.")
+    for j, gaussian in model.residuals.items():
+        arrays |= _fields(gaussian, f"residuals{j}.")
+    arrays = {name: value[0].numpy() if isinstance(value, Tensor) else value for name, value in arrays.items()}
+    return {"header": json.dumps(header), **arrays}
 
 
-def _flatten(name: str, part: Any, state: dict[str, Any]) -> None:
-    if isinstance(part, tuple):
-        for field, value in zip(part._fields, part, strict=True):  # type: ignore[attr-defined]
-            _flatten(f"{name}.{field}", value, state)
-    else:
-        state[name] = part[0].numpy() if isinstance(part, Tensor) else part
+def _fields(part: Any, prefix: str = "") -> dict[str, Any]:
+    return {prefix + name: getattr(part, field) for name, field in FIELDS[type(part)].items()}
 
 
-def restore(state: Mapping[str, Any]) -> Model:
-    """The model that `export` described."""
-    header = json.loads(str(state["header"]))
-    if header["format"] != FORMAT:
-        raise ValueError("it is in another format")
-    if header["version"] > VERSION:
-        raise InputError(
-            f"This model was saved in format version {header['version']}, and this release reads up to "
-            f"version {VERSION}. Install a newer release."
-        )
+def _state(saved: Mapping[str, Any]) -> schema.State:
+    arrays = {name: np.array(saved[name], dtype=np.float64, ndmin=1) for name in saved if name != "header"}
+    return schema.State(json.loads(str(saved["header"])), arrays)
 
-    def array(name: str) -> np.ndarray:
-        return np.array(state[name], dtype=np.float64, ndmin=1)
 
-    def part(kind: type[Part], name: str) -> Part:
-        return kind(*(tensor(state[f"{name}.{field}"])[None] for field in kind._fields))
+def restore(saved: Mapping[str, Any]) -> Model:
+    """The model that this or an earlier release's `export` described."""
+    header, arrays = up_to_date(_state(saved))
+
+    def member(name: str) -> Tensor:
+        return tensor(arrays[name][None])
+
+    def part(kind: type, prefix: str, get: Any = member) -> Any:
+        return kind(**{field: get(prefix + name) for name, field in FIELDS[kind].items()})
 
     with computing():
         stages = tuple(
-            Stage(
-                part(Network, f"{name}.encoder"),
-                tensor(state[f"{name}.earlier"])[None],
-                part(Network, f"{name}.decoder"),
-            )
-            for name in (f"stage{j + 1}" for j in range(header["n_components"]))
+            Stage(part(Network, f"stage{j}.encoder."), member(f"stage{j}.earlier"), part(Network, f"stage{j}.decoder."))
+            for j in range(1, header["n_components"] + 1)
         )
         return Model(
             KINDS[header["estimator"]](**header["options"]),
-            Columns(tuple(header["names"]), header["named"], array("constants")),
-            Rows(**header["rows"]),
-            Scorer(part(Scaling, "scaling"), part(Gaussian, "gaussian"), Autoencoder(stages, header["sequential"])),
-            {j: part(Gaussian, f"residuals{j}") for j in header["imputing_stages"]},
-            part(Quantiles, "quantiles"),
-            Report(*(array(f"report.{field}") for field in Report._fields)),
+            Columns(tuple(header["names"]), header["named"], arrays["constants"]),
+            part(Rows, "", header["rows"].__getitem__),
+            Scorer(part(Scaling, "scaling."), part(Gaussian, "gaussian."), Autoencoder(stages, header["sequential"])),
+            {j: part(Gaussian, f"residuals{j}.") for j in header["imputing_stages"]},
+            part(Quantiles, "quantiles."),
+            part(Report, "report.", arrays.__getitem__),
         )
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write beside `path` and then rename, so that a failure leaves any older file whole."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir() or target.is_dir():
-        raise InputError(f'Cannot write "{path}": give the name of a file in a folder that exists.')
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            np.savez(file, **export(model))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    saved = export(model)
+    schema.check(_state(saved))  # so that a file that would not open never replaces one that does
+    files.write(saved, path)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     with open(path, "rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as state:
-                model = restore(state)
-            blank = np.full((1, len(model.columns.names)), np.nan)
-            if not np.isfinite(model.reconstruct(model.transform(model.impute(blank)))).all():
-                raise ValueError("its numbers are not finite")
-        except InputError:
+            return restore(files.read(file))
+        except schema.NewerFormatError:
             raise
-        except _DAMAGE as error:
+        except Exception as error:  # damage can make the zip, NumPy and JSON readers raise errors of any class
             raise InputError(f'"{path}" is not an fsdam model file, or it is truncated or damaged.') from error
-    return model

@@ -58,7 +58,7 @@ def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, 
     used = codes[~np.isnan(codes)].astype(np.intp)
     numeric = ~np.isnan(parsed.numbers[used])
     if (unreadable := parsed.unreadable[used]).any():
-        return f"{coding.kind}, {text.complaint(coding.labels[used[unreadable.argmax()]], bool(numeric.any()))}"
+        return f"{coding.kind}, {text.complaint(coding.labels[int(used[unreadable.argmax()])], bool(numeric.any()))}"
     if known or parsed.sides.any() or not numeric.any():
         return None
     if censored and coding.kind == TEXT and not text.looks_like_ids(coding.labels, len(codes)):
@@ -73,8 +73,8 @@ def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[st
     ranks |= {level: rank for rank, level in enumerate(levels, 1)}
     ranks = {key: rank for key, rank in ranks.items() if key == key}  # a level that is no number gave NaN
     found = decode(codes, [ranks.get(each, ranks.get(text.number(each), np.nan)) for each in labels])
-    unmatched = np.unique(codes[np.isnan(found) & ~np.isnan(codes)]).astype(np.intp)
-    if unknown := [labels[code] for code in unmatched.tolist() if not text.is_blank(labels[code])]:
+    unmatched = map(int, np.unique(codes[np.isnan(found) & ~np.isnan(codes)]))
+    if unknown := [labels[code] for code in unmatched if not text.is_blank(labels[code])]:
         raise InputError(
             f"{shown(name)} has levels that the model was not fitted to: {listing(unknown[:10])}. "
             f"Its levels are {listing(levels)}."
@@ -115,6 +115,6 @@ def _refuse_infinite(values: np.ndarray, names: Sequence[str], advice: str) -> N
     rows = infinite.argmax(0)
     found = [
         f"{values[rows[j], j]:g} in column {shown(names[j])}, row {position(rows[j])}"
-        for j in np.flatnonzero(infinite.any(0))
+        for j in np.flatnonzero(infinite.any(0)).tolist()
     ]
     raise InputError(f"{word('X')} has infinite values: {'; '.join(found)}{advice}.")

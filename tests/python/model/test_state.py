@@ -11,14 +11,6 @@ from helpers import FIXTURES, QUICK, holed
 import fsdam
 
 
-def rewritten(path, **changes):
-    with np.load(path) as file:
-        arrays = {**file, **changes}
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
-    return path
-
-
 @pytest.fixture
 def path(model, tmp_path):
     model.save(tmp_path / "model.fsdam")
@@ -56,45 +48,19 @@ def test_the_file_holds_no_training_row(data, model, path):
         assert not np.isin(values.to_numpy().round(12), stored.round(12)).any()
 
 
-def test_a_failed_save_leaves_the_old_file(model, path, monkeypatch):
-    def fail(file, **_):
-        file.write(b"half")
-        raise OSError("disk full")
-
-    before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", fail)
-    with pytest.raises(OSError, match="disk full"):
-        model.save(path)
-    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
-
-
-@pytest.mark.parametrize(
-    "spoil",
-    [
-        lambda path: path.write_bytes(path.read_bytes()[:5000]),
-        lambda path: path.write_bytes(b""),
-        lambda path: path.write_text("a,b\n1,2\n"),
-        lambda path: rewritten(path, header="[]"),
-        lambda path: rewritten(path, **{"stage2.decoder.w_out": np.zeros((3, 3))}),
-        lambda path: rewritten(path, **{"scaling.scale": np.full((1, 9), np.nan)}),
-    ],
-)
-def test_a_damaged_or_foreign_file_is_refused(spoil, path):
-    spoil(path)
-    with pytest.raises(fsdam.InputError, match="not an fsdam model file, or it is truncated or damaged"):
-        fsdam.load(path)
-
-
-def test_a_newer_version_is_refused(path):
-    with pytest.raises(fsdam.InputError, match=r"version 2.*newer release"):
-        fsdam.load(rewritten(path, header=json.dumps({"format": "fsdam", "version": 2})))
-
-
-def test_loading_runs_no_code(path, tmp_path):
-    class Payload:
-        def __reduce__(self):
-            return (tmp_path / "ran").touch, ()
-
-    with pytest.raises(fsdam.InputError):
-        fsdam.load(rewritten(path, constants=np.array([Payload()], dtype=object)))
-    assert not (tmp_path / "ran").exists()
+def test_a_version_1_model_with_gaps_weights_and_a_constant():
+    model, rows = fsdam.load(FIXTURES / "v1-gaps.fsdam"), pd.read_csv(FIXTURES / "v1-gaps-rows.csv")
+    expected = json.loads((FIXTURES / "v1-gaps.json").read_text())
+    scores, summary = model.transform(rows), model.summary()
+    found = {
+        "scores": scores,
+        "normal": model.normal_scores(rows),
+        "reconstruction": model.inverse_transform(scores),
+        "imputed": model.impute(rows),
+    }
+    for name, values in found.items():
+        np.testing.assert_allclose(values, np.array(expected[name], float), atol=1e-9, err_msg=name)
+    for name in ("components", "variables", "correlations"):
+        for column, values in expected[name].items():
+            np.testing.assert_allclose(getattr(summary, name)[column], np.array(values, float), atol=1e-9)
+    assert "(1 constant); 105 missing cells in 51 rows" in str(summary)

@@ -1,0 +1,125 @@
+"""What each version of the format holds. docs/format.md says what it means.
+
+A released version's entries never change. To store something new, add a version here, a step in `migrations`, and the
+entry in `state.export` and `state.restore`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsdam.support.messages import InputError
+
+FORMAT = "fsdam"
+
+
+class State(NamedTuple):
+    """A saved model."""
+
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]  # float64
+
+
+class NewerFormatError(InputError):
+    """A model from a later release."""
+
+
+class Entry(NamedTuple):
+    """An array's shape and values.
+
+    A length is a number, a set of allowed numbers, or a name: any length, but the same wherever that name stands.
+    """
+
+    shape: tuple[int | set[int] | str, ...]
+    allowed: Callable[[np.ndarray], np.ndarray] | None = np.isfinite
+
+
+def _positive(values: np.ndarray) -> np.ndarray:
+    return np.isfinite(values) & (values > 0)
+
+
+def _network(name: str, inputs: int, outputs: int) -> dict[str, Entry]:
+    units = f"units of {name}"
+    return {
+        f"{name}.w_in": Entry((inputs, units)),
+        f"{name}.b_in": Entry((1, units)),
+        f"{name}.w_out": Entry((units, outputs)),
+        f"{name}.b_out": Entry((1, outputs)),
+        f"{name}.linear": Entry(({0, inputs}, outputs)),
+    }
+
+
+def _gaussian(name: str, p: int) -> dict[str, Entry]:
+    return {
+        f"{name}.mean": Entry((1, p)),
+        f"{name}.loadings": Entry((p, f"rank of {name}")),
+        f"{name}.noise": Entry((1, p), _positive),
+    }
+
+
+def _version_1(state: State) -> dict[str, Entry]:
+    """m components of `width` variables, of which p vary."""
+    m, width = state.header["n_components"], len(state.header["names"])
+    p = int(np.isnan(state.arrays["constants"]).sum())
+    if not (1 <= m <= p and all(1 <= j <= m for j in state.header["imputing_stages"])):
+        raise ValueError("the header's stages do not fit the variables")
+    entries = {
+        "constants": Entry((width,), lambda values: ~np.isinf(values)),
+        "scaling.centre": Entry((1, p)),
+        "scaling.scale": Entry((1, p), _positive),
+        **_gaussian("gaussian", p),
+        "quantiles.scores": Entry((m, "points")),
+        "quantiles.levels": Entry((m, "points")),
+        "report.mse": Entry((m + 1,)),
+        "report.pca_mse": Entry((m + 1,)),
+        "report.explained": Entry((m + 1, width), None),
+        "report.correlations": Entry((m, width), None),
+        "report.directions": Entry((m, width)),
+        "report.history": Entry((m, "records"), None),
+        "report.loss": Entry((m,), None),
+        "report.iterations": Entry((m,)),
+        "report.converged": Entry((m,)),
+        "report.falling": Entry((m,), None),
+        "report.missing": Entry((width,)),
+        "report.at_floor": Entry((width,)),
+        "report.lowest": Entry((width,), lambda values: values < np.inf),
+    }
+    for j in range(1, m + 1):
+        entries |= _network(f"stage{j}.encoder", p, 1)
+        entries[f"stage{j}.earlier"] = Entry((j - 1, 1))
+        entries |= _network(f"stage{j}.decoder", j, p)
+    for j in state.header["imputing_stages"]:
+        entries |= _gaussian(f"residuals{j}", p)
+    return entries
+
+
+ENTRIES: dict[int, Callable[[State], dict[str, Entry]]] = {1: _version_1}
+VERSION = max(ENTRIES)
+
+
+def check(state: State) -> None:
+    """Raise unless the state has exactly its version's entries, with their shapes and allowed values."""
+    if state.header["format"] != FORMAT:
+        raise ValueError("it is in another format")
+    if (version := state.header["version"]) > VERSION:
+        raise NewerFormatError(
+            f"This model was saved in format version {version}, and this release reads up to "
+            f"version {VERSION}. Install a newer release."
+        )
+    entries = ENTRIES[version](state)
+    if odd := entries.keys() ^ state.arrays.keys():
+        raise ValueError(f"these entries are absent or unknown: {sorted(odd)}")
+    named: dict[str, int] = {}
+    for name, (shape, allowed) in entries.items():
+        array = state.arrays[name]
+        if array.ndim != len(shape) or not all(_fits(*pair, named) for pair in zip(array.shape, shape, strict=True)):
+            raise ValueError(f"{name} has the shape {array.shape}, not {shape}")
+        if allowed is not None and not allowed(array).all():
+            raise ValueError(f"{name} has impossible values")
+
+
+def _fits(length: int, expected: int | set[int] | str, named: dict[str, int]) -> bool:
+    if isinstance(expected, str):
+        return length == named.setdefault(expected, length)
+    return length in expected if isinstance(expected, set) else length == expected
