@@ -1,6 +1,6 @@
 """What a marker's or a covariate's stored cells mean, and the refusal of those that mean nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ class Covariate(NamedTuple):
 def markers(source: Source, names: Sequence[str], known: Levels | None) -> tuple[np.ndarray, np.ndarray | None, Levels]:
     """The values, sides and levels of a `Table`. `known` has a fitted model's levels, and is None at fitting."""
     codings = {j: coding for j, coding in source.codings.items() if coding.kind != LOGICAL}
-    levels = {j: tuple(c.labels) for j, c in codings.items() if c.kind == ORDERED} if known is None else known
+    levels = {j: _named(c.labels) for j, c in codings.items() if c.kind == ORDERED} if known is None else known
     parsed = {
         j: text.parse(c.labels) for j, c in codings.items() if j not in levels and c.kind in (TEXT, FACTOR, ORDERED)
     }
@@ -47,6 +47,11 @@ def markers(source: Source, names: Sequence[str], known: Levels | None) -> tuple
         values[:, j] = _level_numbers(source.values[:, j], source.codings.get(j), labels, names[j])
     _refuse_infinite(values, names, ". If they come from log(0), give the values without the log")
     return values, sides if sides is not None and sides.any() else None, levels
+
+
+def _named(labels: Iterable[str]) -> tuple[str, ...]:
+    """Without the empty label, which a reader of files gives to missing text. "None" and "NA" can be real levels."""
+    return tuple(dict.fromkeys(each for each in labels if each.strip()))
 
 
 def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, censored: bool) -> str | None:
@@ -103,7 +108,7 @@ def _covariate(cells: np.ndarray, coding: Coding | None, name: str) -> Covariate
             f"The covariate {shown(name)} holds {coding.kind}. Make it numbers for a trend, or text for groups."
         )
     occurring = (coding.labels[int(code)] for code in np.unique(cells[~np.isnan(cells)]))
-    labels = sorted({each for each in occurring if each.strip()})  # "None" and "NA" can be the names of groups
+    labels = sorted(_named(occurring))
     codes = {each: code for code, each in enumerate(labels)}
     return Covariate(decode(cells, [codes.get(each, np.nan) for each in coding.labels]), tuple(labels))
 

@@ -21,20 +21,34 @@ def names_of(data: Any) -> tuple[str, ...] | None:
 
 
 def take(data: Any, places: Sequence[int]) -> Source:
-    if is_pandas_dataframe(data):
-        chosen = data if list(places) == list(range(data.shape[1])) else data.iloc[:, list(places)]
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes)):
-            return Source(chosen.to_numpy(np.float64))  # a view, if pandas holds one block of floats
-    return from_columns(map(_encode, _columns(data, places)), (len(data), len(places)))
+    if not is_pandas_dataframe(data):
+        return from_columns(map(_encode, _columns(data, places)), (len(data), len(places)))
+    # pandas converts plain numbers as one block, a hundred times faster than by column.
+    chosen = data if list(places) == list(range(data.shape[1])) else data.iloc[:, list(places)]
+    plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in chosen.dtypes], bool)
+    if plain.all():
+        return Source(chosen.to_numpy(np.float64))  # a view, if they are floats and lie together
+    others = np.flatnonzero(~plain).tolist()
+    rest = from_columns(map(_encode, _columns(chosen, others)), (len(data), len(others)))
+    values = np.empty(chosen.shape, order="F")
+    values[:, plain], values[:, others] = chosen.iloc[:, plain].to_numpy(np.float64), rest.values
+    return Source(values, None, {others[j]: coding for j, coding in rest.codings.items()})
 
 
 def _columns(data: Any, places: Sequence[int]) -> list[nw.Series[Any]]:
     if is_pandas_dataframe(data):
-        return [nw.from_native(data.iloc[:, place], series_only=True) for place in places]
+        return [_pandas_column(data.iloc[:, place]) for place in places]
     if nw.dependencies.is_pyarrow_table(data):
         return [nw.from_native(data.column(place), series_only=True) for place in places]
     columns = list(nw.from_native(data, eager_only=True).iter_columns())
     return [columns[place] for place in places]
+
+
+def _pandas_column(column: Any) -> nw.Series[Any]:
+    series: nw.Series[Any] = nw.from_native(column, series_only=True)
+    if series.dtype == nw.Categorical and column.dtype != "category":  # an Arrow dictionary, whose order pandas hides
+        return nw.from_native(series.to_arrow().to_pandas(), series_only=True)
+    return series
 
 
 def _encode(series: nw.Series[Any]) -> tuple[np.ndarray, Coding | None]:
@@ -56,22 +70,30 @@ def _categories(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
 
 def with_columns(data: Any, columns: Mapping[int, np.ndarray], codings: Mapping[int, Coding] = {}) -> Any:
     """A copy of a frame with the columns at some positions replaced, by numbers or else by codes with their coding."""
-    olds = dict(zip(columns, _columns(data, list(columns)), strict=True))
-    news = {place: _series(olds[place], values, codings.get(place)) for place, values in columns.items()}
+    olds = zip(codings, _columns(data, list(codings)), strict=True)
+    labelled = {place: _series(old, columns[place], codings[place]) for place, old in olds}
+    numbers = {place: values for place, values in columns.items() if place not in codings}
     if is_pandas_dataframe(data):
-        data = data.copy()
-        for place, series in news.items():
-            data.isetitem(place, series.to_native().set_axis(data.index))
-        return data
+        return _pandas_with(data, numbers, labelled)
     frame = nw.from_native(data, eager_only=True)
     names = frame.columns
+    news = labelled | {place: nw.new_series("", v, backend=frame.implementation) for place, v in numbers.items()}
     return frame.with_columns(series.alias(names[place]) for place, series in news.items()).to_native()
 
 
-def _series(old: nw.Series[Any], values: np.ndarray, coding: Coding | None) -> nw.Series[Any]:
+def _pandas_with(data: Any, numbers: Mapping[int, np.ndarray], labelled: Mapping[int, nw.Series[Any]]) -> Any:
+    """Joined at once and by position: one column at a time takes minutes on a wide frame, and labels may repeat."""
+    from pandas import DataFrame, concat  # noqa: PLC0415 - polars' users need not wait for it
+
+    kept = [place for place in range(data.shape[1]) if place not in numbers and place not in labelled]
+    block = DataFrame(np.reshape(list(numbers.values()), (len(numbers), len(data))).T)
+    parts = [data.iloc[:, kept].reset_index(drop=True), block, *(series.to_native() for series in labelled.values())]
+    joined = concat(parts, axis=1, ignore_index=True).iloc[:, np.argsort([*kept, *numbers, *labelled])]
+    return joined.set_axis(data.columns, axis=1).set_axis(data.index).__finalize__(data)
+
+
+def _series(old: nw.Series[Any], values: np.ndarray, coding: Coding) -> nw.Series[Any]:
     backend = old.implementation
-    if coding is None:
-        return nw.new_series("", values, backend=backend)
     stored = {} if coding.kind == TEXT else {label(each): each for each in _categories(old)[1]}
     categories = [stored.get(name, name) for name in coding.labels]  # 2 stays a number, and "2" text
     if coding.kind != TEXT and backend.is_pyarrow():  # narwhals cannot build a dictionary in a given order

@@ -54,8 +54,8 @@ def decode(codes: np.ndarray, meanings: Any) -> np.ndarray:
 def from_array(data: Any) -> Source:
     if hasattr(data, "toarray"):
         raise InputTypeError(f"{word('X')} is sparse, which is not supported. Convert it with toarray().")
-    array = np.asarray(data)
-    if array.ndim == 0:
+    # A frame that narwhals cannot read would lose its names here, and then be matched by position.
+    if hasattr(type(data), "columns") or (array := np.asarray(data)).ndim == 0:
         raise InputTypeError(f"{word('X')} must be a data frame or an array, not {type(data).__name__}.")
     if array.ndim != 2:
         raise InputError(

@@ -150,6 +150,32 @@ def test_the_published_recipe_takes_only_numbers(name, message):
         QUICK["PublishedFSDAM"]().fit(PANEL[[name, "crp"]])
 
 
+def test_an_empty_level_is_missing():
+    table = read(pd.DataFrame({"item": pd.Categorical(["b", "", "a"], ordered=True)}))
+    np.testing.assert_equal(table[:4], ([[2], [nan], [1]], ("item",), None, {0: ("a", "b")}))
+
+
+def test_arrow_types_inside_pandas():
+    backed = pa.Table.from_pandas(PANEL).to_pandas(types_mapper=pd.ArrowDtype)
+    np.testing.assert_equal(read(backed, covariates=COVARIATES)[:5], read(PANEL, covariates=COVARIATES)[:5])
+    assert filled(backed).grade.tolist() == filled(PANEL).grade.tolist()
+
+
+def test_a_frame_that_would_lose_its_names_is_refused():
+    with pytest.raises(fsdam.InputError, match="not RecordBatch"):
+        read(pa.record_batch({"a": [1.0], "b": [2.0]}))
+
+
+def test_a_frame_keeps_its_labels_and_shares_no_cells():
+    rows = pd.DataFrame([[1, "x", nan], [2, "y", 5]], pd.Index([7, 7], name="id"), pd.Index([0, "s", 9], name="assay"))
+    rows.attrs["unit"] = "pg/mL"
+    found = filled(rows, columns_of(read(rows[[9, 0]])))
+    pd.testing.assert_frame_equal(found, rows.fillna(2.2))
+    assert found.attrs == rows.attrs
+    found.iloc[0, 0] = 100
+    assert rows.iloc[0, 0] == 1
+
+
 def filled(data, like=LIKE):
     table = read(data, like)
     replaced = np.isnan(table.values) | (False if table.sides is None else table.sides != 0)
