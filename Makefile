@@ -1,12 +1,12 @@
 ENV := tools/in-env
 
-.PHONY: demo test install lint test-python test-r check-r check-dependencies docs bench paper
+.PHONY: demo test install lint test-python test-r check-r check-stock check-dependencies docs bench paper
 
 demo: install
 	mkdir -p out
 	$(ENV) Rscript tools/demo.R out/demo.pdf
 
-test: lint test-python check-r
+test: lint test-python check-r check-stock
 
 # The environment finds the Python package in the checkout, so only the R package needs installing.
 install:
@@ -27,6 +27,10 @@ test-r:
 # Builds the vignettes, and runs the examples and testthat.
 check-r:
 	$(ENV) tools/check-r
+
+# Each R verb once, on the R and the PyTorch that users have.
+check-stock:
+	tools/check-stock
 
 check-dependencies: install
 	$(ENV) tools/check-dependencies

@@ -13,6 +13,11 @@ def fit_bytes(options: Options, n: int, p: int) -> float:
     return working_bytes(options, n, p) + 24 * n * p + 16 * min(n, p) ** 2 + decoders
 
 
+def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
+    """The peak memory of one member of a batch: its own copies of the data, and its training."""
+    return working_bytes(options, n, p) + 32 * n * (p + m)
+
+
 def working_bytes(options: Options, n: int, p: int) -> float:
     """The memory that training one member takes beyond the data."""
     k = options.hidden_units

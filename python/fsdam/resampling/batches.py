@@ -1,12 +1,14 @@
 """Replicates in memory-bounded batches, through joblib: on local cores or on a Dask cluster."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from secrets import token_hex
 from threading import get_ident
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,24 +21,22 @@ from fsdam.model import costs
 from fsdam.model.options import Options
 from fsdam.support import checks
 from fsdam.support.messages import InputError, UnfinishedWarning, listing, warn, word
-from fsdam.support.resources import pick_device, progress, require_memory
+from fsdam.support.resources import memory_left, pick_device, progress, require_memory
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
 
 Arrays = dict[str, np.ndarray]
+Job = Callable[[range, torch.device], Arrays]
 
 # Nothing can interrupt a worker thread, so its fit looks out for the end of the call that it serves.
-_serving: ContextVar[str] = ContextVar("serving", default="")
+_serving: dict[int, str] = {}  # thread -> call
 _abandoned: set[str] = set()
 
 
 def give_up_if_abandoned(_: int) -> None:
-    if _serving.get() in _abandoned:
+    if _serving.get(get_ident()) in _abandoned:
         raise InterruptedError
-
-
-Job = Callable[[range, torch.device], Arrays]
 
 
 def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_jobs: int | None, unit: str) -> Arrays:
@@ -45,19 +45,23 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     Batches depend on the data's size alone, so the results do not depend on the workers.
     """
     n, p, m = shape
-    device = pick_device(options.device, count * n, count * m * costs.cpu_seconds(options, n, p))
-    each = costs.working_bytes(options, n, p) + 32 * n * (p + m)
-    require_memory(each, "One replicate", f"Use fewer rows, starts or {word('hidden_units')}.")
-    n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[device.type])))
-    edges = np.linspace(0, count, n_batches + 1).round().astype(int)
     if n_jobs is not None:
         n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
-    local = 1 if device.type == "cuda" else max(1, min(cpu_count(), n_batches, int(2**33 // each)))
+    each = costs.replicate_bytes(options, n, p, m)
+    require_memory(each, "One replicate", f"Use fewer rows, starts or {word('hidden_units')}.")
+    size, client = (count * n, count * m * costs.cpu_seconds(options, n, p)), _dask_client()
+    # A Dask worker's GPUs are not this machine's, so it settles the choice for itself.
+    choice = options.device if client else str(pick_device(options.device, *size))
+    kind = "cuda" if choice.startswith("cuda") else "cpu"
+    n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[kind])))
+    edges = np.linspace(0, count, n_batches + 1).round().astype(int)
+    fitting_at_once = int(memory_left()[0] / 2 // max(each, BATCH_BYTES[kind]))
+    workers = -1 if client else 1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once))
     # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
-    caller, call, workers = get_ident(), token_hex(8), _workers(local)
-    tasks = (delayed(partial(_run_batch, job, range(*ends), device, n * p, caller, call))() for ends in pairwise(edges))
+    batch = _Batch(job, partial(pick_device, choice, *size), n * p, get_ident(), token_hex(8))
+    tasks = (delayed(partial(batch, range(*ends)))() for ends in pairwise(edges))
     stacked: Arrays = {}
-    with progress(count, unit, options.verbose) as report, _abandoning(call):
+    with progress(count, unit, options.verbose) as report, _abandoning(batch.call):
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
         for arrays, (start, stop) in zip(parallel(tasks), pairwise(edges), strict=True):
@@ -71,31 +75,62 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     return stacked
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """What a worker does with some replicates."""
+
+    job: Job
+    device: Callable[[], torch.device]
+    cells: int  # of one replicate
+    caller: int  # the thread that waits for the results
+    call: str
+
+    def __call__(self, replicates: range) -> Arrays:
+        _serving[get_ident()] = self.call
+        try:
+            with suppress(InterruptedError):  # and free its tensors while the caller still waits
+                give_up_if_abandoned(0)
+                return self._halving(replicates, self.device())
+            return {}
+        finally:
+            _serving.pop(get_ident(), None)
+
+    def _halving(self, replicates: range, device: torch.device) -> Arrays:
+        """All at once, or in halves if memory runs out. Members never affect one another."""
+        try:
+            # Workers fill the cores; threads of their own would only compete.
+            with computing(self.cells if get_ident() == self.caller else 0):
+                return self.job(replicates, device)
+        except MemoryError:
+            if len(replicates) == 1:
+                raise
+        middle = len(replicates) // 2
+        first, second = self._halving(replicates[:middle], device), self._halving(replicates[middle:], device)
+        return {name: np.concatenate([first[name], second[name]]) for name in first}
+
+
 @contextmanager
 def _abandoning(call: str) -> Iterator[None]:
+    """On an error or an interrupt, stop the workers and wait: one that is inside PyTorch at exit aborts Python."""
     try:
         yield
     except BaseException:
         _abandoned.add(call)
+        _serving.pop(get_ident(), None)
+        while call in _serving.copy().values():
+            time.sleep(0.01)
         raise
 
 
-def _workers(local: int) -> int:
-    """All of a Dask cluster's workers, or so many local ones."""
+def _dask_client() -> Any:
+    """The client of the cluster that joblib has been told to use, if any."""
     client = getattr(get_active_backend()[0], "client", None)
-    if client is None:
-        return local
-    # joblib would wait for ever for a task that a worker cannot unpickle.
-    versions = client.run(lambda: __import__("fsdam").__version__, on_error="return")
-    if stale := [worker for worker, version in versions.items() if version != __version__]:
-        raise InputError(f"Install fsdam {__version__} on these Dask workers: {listing(stale)}.")
-    return -1
-
-
-def _run_batch(job: Job, replicates: range, device: torch.device, cells: int, caller: int, call: str) -> Arrays:
-    _serving.set(call)
-    with computing(cells if get_ident() == caller else 0):  # workers fill the cores; their threads would only compete
-        return job(replicates, device)
+    if client is not None:
+        # joblib would wait for ever for a task that a worker cannot unpickle.
+        versions = client.run(lambda: __import__("fsdam").__version__, on_error="return")
+        if stale := [worker for worker, version in versions.items() if version != __version__]:
+            raise InputError(f"Install fsdam {__version__} on these Dask workers: {listing(stale)}.")
+    return client
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""Where and how tensors are computed: devices, forked processes and CUDA graphs."""
+"""Where and how tensors are computed: threads, devices, forked processes and CUDA graphs."""
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from threading import Lock, get_ident
 
 import numpy as np
@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
-BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**25}
+BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**23}  # imputing takes about 25 times a block
+PEAK_COPIES = 7  # of its data, that a fit holds at once
 THREADED_CELLS = 400_000  # a smaller table is fitted by one thread
 
 _IMPORTED_IN = os.getpid()
-_users_threads: dict[int, int] = {}  # for each caller inside `one_thread`
-_setting_threads = Lock()
+_callers: dict[int, int] = {}  # the threads that are in the engine, each with the user's number of threads
+_entrance = Lock()  # held to enter or leave, and to keep others out
 
 
 def survive_fork() -> None:
@@ -33,31 +34,52 @@ def computing(cells: float = 0) -> Iterator[None]:
     times more when another process holds one of their cores. So small work has one thread.
     """
     survive_fork()
-    with torch.inference_mode(), one_thread() if cells < THREADED_CELLS else nullcontext():
-        yield
+    try:
+        with torch.inference_mode(), _threads(cells >= THREADED_CELLS):
+            yield
+    except torch.cuda.OutOfMemoryError as error:
+        raise MemoryError(
+            "The GPU ran out of memory. Free some, ask for fewer starts or components, or use the CPU: "
+            '`device="cpu"` in Python, and a GPU number of -1 in R.'
+        ) from error
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep the calling thread's work to itself, and then give it back the user's number of threads."""
+def _threads(several: bool) -> Iterator[None]:
+    """One thread or the user's number, as the outermost call decides; and the user's number afterwards."""
     caller = get_ident()
-    if caller in _users_threads:
+    if caller in _callers:
         yield
         return
-    with _setting_threads:
+    with _entrance:
         # A new thread inherits the number that was set last, which may be another caller's 1.
-        _users_threads[caller] = max([torch.get_num_threads(), *_users_threads.values()])
-        torch.set_num_threads(1)
+        _callers[caller] = max([torch.get_num_threads(), *_callers.values()])
+        if not several:
+            torch.set_num_threads(1)
     try:
         yield
     finally:
-        with _setting_threads:
-            torch.set_num_threads(_users_threads.pop(caller))
+        with _entrance:
+            torch.set_num_threads(_callers.pop(caller))
 
 
-def has_gpu() -> bool:
-    """Whether this process can use CUDA, which does not survive a fork."""
-    return os.getpid() == _IMPORTED_IN and torch.cuda.is_available()
+def has_gpu(index: int | None = None) -> bool:
+    """Whether this process can compute on that GPU, by default PyTorch's current one.
+
+    CUDA does not survive a fork, and PyTorch calls a card available even if it has no kernels for it.
+    """
+    if os.getpid() != _IMPORTED_IN or not torch.cuda.is_available() or (index or 0) >= torch.cuda.device_count():
+        return False
+    try:
+        with _entrance:
+            return torch.ones(1, device=gpu(index)).add_(1).item() == 2
+    except RuntimeError:
+        return False
+
+
+def gpu(index: int | None) -> torch.device:
+    """With its index, which some of PyTorch's functions need and which another thread would not assume."""
+    return torch.device("cuda", torch.cuda.current_device() if index is None else index)
 
 
 def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
@@ -72,7 +94,7 @@ def argsort(series: Tensor) -> Tensor:
 
 def home(n_bytes: int, device: torch.device) -> torch.device:
     """Where data of this size should live: on the device if it fits well, else on the host."""
-    if device.type == "cuda" and 4 * n_bytes > torch.cuda.mem_get_info(device)[0]:
+    if device.type == "cuda" and PEAK_COPIES * n_bytes > torch.cuda.mem_get_info(device)[0]:
         return CPU
     return device
 
@@ -87,21 +109,28 @@ def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], N
     """Wrap an in-place step that never reads a value back, so that a GPU replays it as a graph."""
     if device.type != "cuda":
         return step
-    graph, side, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(device), 0
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    warm = captured = False
 
     def replay() -> None:
-        nonlocal calls
-        calls += 1
+        nonlocal warm, captured
         with torch.cuda.device(device):
-            if calls == 1:  # libraries set up their workspaces, which capture forbids
+            if not warm:  # libraries set up their workspaces, which capture forbids
                 side.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(side):
                     step()
                 torch.cuda.current_stream().wait_stream(side)
+                warm = True
                 return
-            if calls == 2:  # capture records the step and does not run it
-                with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                    step()
-            graph.replay()
+            if not captured:
+                # No other thread may use CUDA during a capture, so it waits for a moment when this one is alone.
+                with _entrance:
+                    if captured := _callers.keys() <= {get_ident()}:
+                        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                            step()  # is recorded, and does not run
+            if captured:
+                graph.replay()
+            else:
+                step()
 
     return replay
