@@ -58,6 +58,7 @@
 #'   \item{`directions`}{For the exact method, m by p: `1` where a variable rises with a component,
 #'     `-1` where it falls, `0` where it is unconstrained or constant.}
 #'   \item{`method`, `description`, `rows`, `weights`}{What was fitted, and to what.}
+#'   \item{`call`}{The call, so that [update()] can refit with other arguments.}
 #'   \item{`model`}{The fitted networks, for the engine.}
 #' }
 #' @references Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone nonlinear

@@ -14,6 +14,7 @@
 #' @param n_jobs The number of local workers, by default one for each core.
 #' @param scheduler The address of a running Dask scheduler, whose workers have the Python package
 #'   `fsdam`, to use in place of local cores.
+#' @param gpu A GPU's number, or -1 for the CPU. By default, the fit's choice.
 #' @return A list of class `fsdam_bootstrap`, with `print()` and [plot()][plot.fsdam_bootstrap] methods:
 #' \describe{
 #'   \item{`components`}{Variance explained with intervals, and the share of replicates in which each
@@ -32,14 +33,14 @@
 #' plot(fit, "decoder.func", bootstrap = boot)
 #' @export
 fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, level = NULL, keep_scores = NULL,
-                            data = NULL, weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL) {
+                            data = NULL, weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL) {
   call <- sys.call()
   check_fit(fit, call)
   arguments <- c(
     scalars(list(n_boot = n_boot, level = level, keep_scores = keep_scores), call),
     list(strata = as_labels(strata, "strata", call), clusters = as_labels(clusters, "clusters", call))
   )
-  result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, call)
+  result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, gpu, call)
   colnames(result$mse) <- rownames(result$components)
   if (!is.null(result$scores)) {
     dimnames(result$scores) <- list(NULL, row_labels(rows_of(fit, data, "data", call)), colnames(result$mse))
@@ -72,7 +73,7 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
 #' plot(cv)
 #' @export
 fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_repeats = NULL, data = NULL,
-                     weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL) {
+                     weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL) {
   call <- sys.call()
   words <- list(most = "max_components", n_components = "max_components")
   arguments <- scalars(list(most = max_components, n_folds = n_folds, n_repeats = n_repeats), call, words)
@@ -85,7 +86,7 @@ fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_
     x <- NULL
     words$X <- "x"
   }
-  result <- resample("cross_validate", x, data, weights, arguments, seed, n_jobs, scheduler, call, words)
+  result <- resample("cross_validate", x, data, weights, arguments, seed, n_jobs, scheduler, gpu, call, words)
   result$unpredicted <- as.character(result$unpredicted)
   new_tables(result, "fsdam_cv")
 }
@@ -108,24 +109,26 @@ fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_
 #' fsdam_stability(fsdam(fsdam_simulate(seed = 1)$data, 3), seed = 1)
 #' @export
 fsdam_stability <- function(fit, n_starts = NULL, data = NULL, weights = NULL, seed = NULL, n_jobs = NULL,
-                            scheduler = NULL) {
+                            scheduler = NULL, gpu = NULL) {
   call <- sys.call()
   check_fit(fit, call)
   arguments <- scalars(list(n_starts = n_starts), call)
-  result <- resample("stability", fit, data, weights, arguments, seed, n_jobs, scheduler, call)
+  result <- resample("stability", fit, data, weights, arguments, seed, n_jobs, scheduler, gpu, call)
   colnames(result$mse) <- colnames(result$agreement) <- rownames(result$components)
   new_tables(result, "fsdam_stability")
 }
 
-resample <- function(method, fit, data, weights, arguments, seed, n_jobs, scheduler, call, words = list()) {
+resample <- function(method, fit, data, weights, arguments, seed, n_jobs, scheduler, gpu, call, words = list()) {
   if (is.null(weights) && is.null(data)) weights <- fit$weights
   if (!is.null(scheduler)) require_python("distributed")
   table <- as_table(rows_of(fit, data, "data", call), c(words$X, "data")[1], call, if (!is.null(fit)) wanted_by(fit))
   arguments <- c(
     arguments,
     list(method = method, model = fit$model, X = table, sample_weight = as_weights(weights, call)),
-    scalars(list(random_state = seed_or_draw(seed), n_jobs = n_jobs, scheduler = scheduler), call)
+    scalars(list(random_state = seed_or_draw(seed), n_jobs = n_jobs, scheduler = scheduler), call),
+    list(device = as_device(gpu, "gpu", call))
   )
+  words <- c(words, list(device = "gpu", `device="cpu"` = "gpu = -1"))
   ask("resample", arguments, call, words)
 }
 

@@ -4,15 +4,18 @@ fit_model <- function(estimator, options, data, weights, call, words) {
   arguments <- list(
     estimator = estimator, options = options, X = as_table(data, "dat", call), sample_weight = as_weights(weights, call)
   )
-  new_fsdam(ask("fit", arguments, call, words), data, weights, identical(options$device, "cpu"))
+  fit <- new_fsdam(ask("fit", arguments, call, words), data, weights, options$device)
+  # For update(): the user's call of the function that called this one, with its arguments named.
+  fit$call <- match.call(sys.function(sys.parent()), call, envir = parent.frame(2))
+  fit
 }
 
-new_fsdam <- function(reply, data = NULL, weights = NULL, cpu_only = FALSE) {
+new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
   report <- reply$report
   variables <- reply$names
   components <- reply$components
   model <- list(
-    state = reply$state, device = if (cpu_only) "cpu" else "auto", variables = variables, named = reply$named
+    state = reply$state, device = if (is.null(device)) "auto" else device, variables = variables, named = reply$named
   )
   code <- prediction <- NULL
   if (!is.null(data)) {

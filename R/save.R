@@ -6,6 +6,8 @@
 #'
 #' @param fit A result of [fsdam()], [nonlinear_pca()] or `fsdam_load()`.
 #' @param file A path.
+#' @param gpu Where the loaded model computes: a GPU's number, or -1 for the CPU. By default a GPU is used
+#'   only where there is one and the work is large.
 #' @return `fsdam_save()` gives `file`, invisibly. `fsdam_load()` gives a fit whose `data`, `code` and
 #'   `prediction` are `NULL`.
 #' @examplesIf fsdamr:::engine_at_hand()
@@ -23,11 +25,11 @@ fsdam_save <- function(fit, file) {
 
 #' @rdname fsdam_save
 #' @export
-fsdam_load <- function(file) {
+fsdam_load <- function(file, gpu = NULL) {
   call <- sys.call()
   path <- as_path(file, call)
   if (!file.exists(path)) refuse("file", "a file that exists", file, call)
-  new_fsdam(ask("load", list(path = path), call))
+  new_fsdam(ask("load", list(path = path), call), device = as_device(gpu, "gpu", call))
 }
 
 as_path <- function(file, call) {

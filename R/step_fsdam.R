@@ -1,8 +1,9 @@
 #' Monotone nonlinear components as a recipe step
 #'
 #' Like `recipes::step_pca()`, this replaces the selected variables by their components. It scales them
-#' itself, takes missing values, and uses a recipe's frequency weights. The prepared step holds the
-#' model and no training rows.
+#' itself, and takes missing values. A recipe's frequency weights are counts: the result is that of
+#' repeating each row so often, up to 100 million cells. The prepared step holds the model and no
+#' training rows.
 #'
 #' @param recipe A recipe.
 #' @param ... Selectors of numeric variables.
@@ -46,17 +47,27 @@ prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_na
     refuse("num_comp", "a whole number, 0 or more", x$num_comp, NULL)
   }
   if (length(x$columns) > 0 && x$num_comp > 0) {
-    weights <- if (isTRUE(x$case_weights)) as.double(weights)
-    fit_with <- function(m) {
-      do.call("fsdam", c(list(dat = quote(training[x$columns]), opt_numCode = m, weights = quote(weights)), x$options))
-    }
+    rows <- training[x$columns]
+    if (isTRUE(x$case_weights)) rows <- repeated(rows, as.double(weights))
+    fit_with <- function(m) do.call("fsdam", c(list(dat = quote(rows), opt_numCode = m), x$options))
     # Constant or redundant columns can leave a resample fewer dimensions than were asked for.
     fit <- tryCatch(fit_with(x$num_comp), fsdam_dimension_error = function(error) fit_with(NULL))
     fit[c("data", "code", "prediction", "weights")] <- list(NULL)
+    fit$call <- NULL
     x$res <- fit
   }
   x$trained <- TRUE
   x
+}
+
+# The engine's weights are relative. Counts also say how much data there is, which the ridges depend on.
+repeated <- function(rows, counts) {
+  if (anyNA(counts)) abort(sprintf("The frequency weight of row %d is missing.", which(is.na(counts))[1]), NULL)
+  if (sum(counts) * ncol(rows) > 1e8) {
+    message <- "The frequency weights stand for %s rows, and the step takes 100 million cells. Scale the counts down."
+    abort(sprintf(message, format(sum(counts), big.mark = ",", scientific = FALSE)), NULL)
+  }
+  rows[rep(seq_along(counts), counts), , drop = FALSE]
 }
 
 #' @exportS3Method recipes::bake

@@ -90,6 +90,7 @@ total, and the root of the variance that each explains.}
 \item{\code{directions}}{For the exact method, m by p: \code{1} where a variable rises with a component,
 \code{-1} where it falls, \code{0} where it is unconstrained or constant.}
 \item{\code{method}, \code{description}, \code{rows}, \code{weights}}{What was fitted, and to what.}
+\item{\code{call}}{The call, so that \code{\link[=update]{update()}} can refit with other arguments.}
 \item{\code{model}}{The fitted networks, for the engine.}
 }
 }

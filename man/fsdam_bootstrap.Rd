@@ -15,7 +15,8 @@ fsdam_bootstrap(
   weights = NULL,
   seed = NULL,
   n_jobs = NULL,
-  scheduler = NULL
+  scheduler = NULL,
+  gpu = NULL
 )
 }
 \arguments{
@@ -38,6 +39,8 @@ participant's visits, are drawn within strata. Strata of one unit are pooled, wi
 
 \item{scheduler}{The address of a running Dask scheduler, whose workers have the Python package
 \code{fsdam}, to use in place of local cores.}
+
+\item{gpu}{A GPU's number, or -1 for the CPU. By default, the fit's choice.}
 }
 \value{
 A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsdam_bootstrap]{plot()} methods:

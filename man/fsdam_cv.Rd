@@ -14,7 +14,8 @@ fsdam_cv(
   weights = NULL,
   seed = NULL,
   n_jobs = NULL,
-  scheduler = NULL
+  scheduler = NULL,
+  gpu = NULL
 )
 }
 \arguments{
@@ -34,6 +35,8 @@ fsdam_cv(
 
 \item{scheduler}{The address of a running Dask scheduler, whose workers have the Python package
 \code{fsdam}, to use in place of local cores.}
+
+\item{gpu}{A GPU's number, or -1 for the CPU. By default, the fit's choice.}
 }
 \value{
 A list of class \code{fsdam_cv}, with \code{print()} and \link[=plot.fsdam_cv]{plot()} methods:

@@ -7,12 +7,15 @@
 \usage{
 fsdam_save(fit, file)
 
-fsdam_load(file)
+fsdam_load(file, gpu = NULL)
 }
 \arguments{
 \item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{fsdam_load()}.}
 
 \item{file}{A path.}
+
+\item{gpu}{Where the loaded model computes: a GPU's number, or -1 for the CPU. By default a GPU is used
+only where there is one and the work is large.}
 }
 \value{
 \code{fsdam_save()} gives \code{file}, invisibly. \code{fsdam_load()} gives a fit whose \code{data}, \code{code} and

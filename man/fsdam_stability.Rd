@@ -11,7 +11,8 @@ fsdam_stability(
   weights = NULL,
   seed = NULL,
   n_jobs = NULL,
-  scheduler = NULL
+  scheduler = NULL,
+  gpu = NULL
 )
 }
 \arguments{
@@ -27,6 +28,8 @@ fsdam_stability(
 
 \item{scheduler}{The address of a running Dask scheduler, whose workers have the Python package
 \code{fsdam}, to use in place of local cores.}
+
+\item{gpu}{A GPU's number, or -1 for the CPU. By default, the fit's choice.}
 }
 \value{
 A list of class \code{fsdam_stability}, with \code{print()} and \link[=plot.fsdam_stability]{plot()} methods:

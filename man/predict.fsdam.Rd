@@ -40,6 +40,7 @@ gives \code{newdata} itself, of the same class and with everything else untouche
 A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.
 }
 \examples{
+\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 fit <- fsdam(markers[1:200, ], 3)
 new <- markers[201:203, ]
@@ -47,4 +48,5 @@ new$Y2[1] <- NA
 predict(fit, new)
 predict(fit, new, type = "imputed")
 head(residuals(fit), 3)
+\dontshow{\}) # examplesIf}
 }

@@ -45,8 +45,9 @@ The recipe with the step added. \code{tidy()} gives a tibble of \code{terms}, \c
 }
 \description{
 Like \code{recipes::step_pca()}, this replaces the selected variables by their components. It scales them
-itself, takes missing values, and uses a recipe's frequency weights. The prepared step holds the
-model and no training rows.
+itself, and takes missing values. A recipe's frequency weights are counts: the result is that of
+repeating each row so often, up to 100 million cells. The prepared step holds the model and no
+training rows.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)) withAutoprint(\{ # examplesIf}

@@ -23,7 +23,8 @@ in for loadings, as \code{column}, \code{PC} and \code{value}. \code{"d"}, \code
 \item{...}{Must be empty.}
 
 \item{data}{A table of the training rows in their order, to which the fit's scores are added. Its markers
-serve only to check that order, so they may be on another increasing scale, such as before taking logs.}
+serve only to check that order, so they may be on another increasing scale, such as before taking logs.
+If it or the fit's data has no column names, it must hold all the markers.}
 
 \item{newdata}{Other rows to score.}
 }

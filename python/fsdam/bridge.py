@@ -15,6 +15,7 @@ from fsdam.engine.numerics.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
+from fsdam.support.resources import device_at_hand
 from fsdam.tables import filling
 from fsdam.tables.source import Coding, Source
 from fsdam.tables.table import read
@@ -37,7 +38,7 @@ def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[st
         try:
             reply["value"] = _plain(VERBS[verb](**{name: _from_r(name, v) for name, v in dict(arguments).items()}))
         except Exception as error:
-            expected = isinstance(error, InputError | FloatingPointError | OSError)
+            expected = isinstance(error, InputError | FloatingPointError | MemoryError | OSError)
             kinds = [name for name, kind in ERRORS.items() if isinstance(error, kind)] or ["engine"]
             reply["error"] = {"kinds": kinds, "message": str(error) if expected else f"{type(error).__name__}: {error}"}
         finally:
@@ -53,7 +54,7 @@ def _from_r(name: str, value: Any) -> Any:
         values = np.where(gaps, np.nan, values) if gaps.any() else values
         return Source(values, None if value["names"] is None else tuple(value["names"]), codings)
     if name == "model":
-        return state.restore(value["state"]).on(value["device"])
+        return state.restore(value["state"]).on(device_at_hand(value["device"]))
     return value
 
 
@@ -82,7 +83,7 @@ def _column(series: Any) -> Any:
 def _options(estimator: str, options: dict[str, Any]) -> Options:
     if isinstance(options.get("direction"), dict):
         options["direction"] = dict(zip(options["direction"]["variables"], options["direction"]["signs"], strict=True))
-    if options.get("device") == "cuda:0" and not has_gpu():  # as in CRAN's FSDAM, whose default this is
+    if options.get("device") == "cuda:0" and not has_gpu(0):  # as in CRAN's FSDAM, whose default this is
         options["device"] = "cpu"
     if (count := options.get("n_components")) is not None:
         if not (checks.is_number(count) and count == int(count) >= 1):  # R has no shares of variance
@@ -158,13 +159,19 @@ def figure(name: str, **arguments: Any) -> Any:
     return getattr(figures, name)(**arguments)
 
 
-def resample(method: str, model: Model | None = None, most: Any = None, scheduler: Any = None, **arguments: Any) -> Any:
-    """With no model, the default method; `most` overrides the number of components."""
-    holder: Any = MonotoneOptions() if model is None else model
-    if most is not None:
-        count = checks.whole("n_components", most, 1, 10**6)
-        holder = dataclasses.replace(holder if model is None else model.options, n_components=count)
-        holder = holder if model is None else dataclasses.replace(model, options=holder)
+def resample(
+    method: str,
+    model: Model | None = None,
+    most: Any = None,
+    device: str | None = None,
+    scheduler: Any = None,
+    **arguments: Any,
+) -> Any:
+    """With no model, the default method; `most` overrides the number of components, and `device` the device."""
+    options = MonotoneOptions() if model is None else model.options
+    count = options.n_components if most is None else checks.whole("n_components", most, 1, 10**6)
+    options = dataclasses.replace(options, n_components=count, device=device or options.device)
+    holder = options if model is None else dataclasses.replace(model, options=options)
     with _late("resampling.batches").cluster(scheduler):
         return _shown(getattr(_late(""), method)(holder, **arguments))
 

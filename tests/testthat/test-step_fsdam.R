@@ -30,11 +30,18 @@ test_that("the step is tidy, tunable and printable, and names its package", {
   expect_match(paste(capture_messages(capture_output(print(prepared))), collapse = ""), "Monotone nonlinear")
 })
 
-test_that("the number of components gives way to the data, and frequency weights are used", {
+test_that("the number of components gives way to the data", {
   expect_length(recipes::bake(recipes::prep(with_step(num_comp = 20)), NULL), 10)
   expect_named(recipes::bake(recipes::prep(with_step(num_comp = 0)), NULL), names(study))
   expect_refusal(with_step(options = list(opt_numCode = 3)), "sets `opt_numCode` itself")
-  counted <- cbind(study, times = recipes::frequency_weights(rep(1:3, 20)))
-  baked <- recipes::bake(recipes::prep(with_step(num_comp = 1, data = counted)), NULL)
-  expect_equal(baked$C1, fsdam(study[1:9], 1, weights = rep(1:3, 20))$code[, 1])
+})
+
+test_that("frequency weights give the result of repeated rows", {
+  times <- rep(c(0, 1, 2, 9), 15)
+  prepared <- function(data) recipes::prep(with_step(num_comp = 2, data = data))
+  counted <- function(times) cbind(study, times = recipes::frequency_weights(times))
+  baked <- recipes::bake(prepared(counted(times)), counted(times))
+  expect_identical(baked[c("C1", "C2")], recipes::bake(prepared(study[rep(1:60, times), ]), study)[c("C1", "C2")])
+  expect_error(prepared(counted(replace(times, 7, NA))), "weight of row 7 is missing")
+  expect_error(prepared(counted(times * 1e6)), "180,000,000 rows")
 })

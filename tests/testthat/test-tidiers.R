@@ -15,3 +15,23 @@ test_that("the tidiers have broom's forms for prcomp()", {
   expect_identical(augment(fit, newdata = visits)$.rownames, c("1", "1"))
   expect_refusal(augment(fit, markers[1:5, 1:2]), "`newdata`")
 })
+
+test_that("augment() refuses reordered rows, whatever the columns", {
+  swapped <- c(2, 1, 3:60)
+  tables <- list(
+    constant = cbind(markers, lot = 1), tied = cbind(markers, high = rep(0:1, each = 30)),
+    unnamed = unname(as.matrix(markers)), holed = with_gaps(markers)
+  )
+  for (table in tables) {
+    own <- suppressWarnings(fsdam(table, 1))
+    for (data in list(table, exp(table), data.frame(arm = "a", table))) {
+      expect_identical(augment(own, data)$.fittedPC1, unname(own$code[, 1]))
+      expect_refusal(augment(own, `rownames<-`(data[swapped, ], NULL)), "in their order")
+    }
+  }
+  outcomes <- data.frame(arm = rep(1:2, 30), age = 1:60)
+  expect_identical(augment(fit, outcomes)$.fittedPC1, unname(fit$code[, 1]))
+  expect_refusal(augment(fit, outcomes[swapped, ]), "in their order")
+  floored <- fsdam(pmax(as.matrix(markers), 0), 1)
+  expect_identical(augment(floored, with_gaps(markers))$.fittedPC1, unname(floored$code[, 1]))
+})
