@@ -4,14 +4,15 @@
 #'
 #' @param object A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param newdata A data frame or matrix, or a vector for one row; by default the training data. Columns
-#'   are matched by name, and others are ignored.
+#'   are matched by name, and others are ignored. The levels of an ordered factor are matched by label.
 #' @param type `"code"` for the scores; `"normal"` for the scores under the training rows' rank-based
 #'   inverse normal transform; `"reconstruction"` for the fitted values in the original units;
 #'   `"imputed"` for `newdata` with its missing cells predicted.
 #' @param n_components How many components to use, by default all. Not for `"imputed"`.
 #' @param ... Must be empty.
 #' @return A matrix with a row for each row of `newdata`, `NA` where nothing was observed. `"imputed"`
-#'   gives `newdata` itself, of the same class and with everything else untouched.
+#'   gives `newdata` itself, of the same class and with everything else untouched: a marker stored as
+#'   text becomes numeric, and an ordered factor stays one.
 #' @examplesIf fsdamr:::engine_at_hand()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers[1:200, ], 3)

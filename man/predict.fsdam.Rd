@@ -22,7 +22,7 @@
 \item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{newdata}{A data frame or matrix, or a vector for one row; by default the training data. Columns
-are matched by name, and others are ignored.}
+are matched by name, and others are ignored. The levels of an ordered factor are matched by label.}
 
 \item{type}{\code{"code"} for the scores; \code{"normal"} for the scores under the training rows' rank-based
 inverse normal transform; \code{"reconstruction"} for the fitted values in the original units;
@@ -34,7 +34,8 @@ inverse normal transform; \code{"reconstruction"} for the fitted values in the o
 }
 \value{
 A matrix with a row for each row of \code{newdata}, \code{NA} where nothing was observed. \code{"imputed"}
-gives \code{newdata} itself, of the same class and with everything else untouched.
+gives \code{newdata} itself, of the same class and with everything else untouched: a marker stored as
+text becomes numeric, and an ordered factor stays one.
 }
 \description{
 A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.

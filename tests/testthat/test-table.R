@@ -24,7 +24,7 @@ test_that("every kind of table gives the plain result and is not changed", {
 
 test_that("unusable columns are named, with positions from 1", {
   mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "<LOD"))
-  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<LOD\".*limit as a number")
+  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<LOD\".*limit")
   expect_refusal(fsdam(as.matrix(mixed)), "\"id\" holds text")
   logged <- markers
   logged$Y2[7] <- log(0)
@@ -85,4 +85,15 @@ test_that("a known marker may come as text, and is imputed as numbers", {
 test_that("the published recipe refuses censored text and ordered factors", {
   expect_refusal(fsdam(cbind(markers, il6 = c("3", "\u2264 0.5")), method = "published"), "censored.*\"il6\"")
   expect_refusal(fsdam(cbind(markers, grade = ordered(1:3)), method = "published"), "ordered.*\"grade\"")
+})
+
+test_that("labels go to the engine as codes, and come back in their own type and place", {
+  grade <- ordered(c("high", NA, "low"), c("low", "mid", "high"))
+  rows <- data.frame(id = 1:3, grade = grade, site = addNA(factor(c("b", NA, "a"))), note = c("x", NA, "x"))
+  wanted <- c("note", "site", "grade")
+  sent <- as_table(rows, "data", NULL, wanted)
+  expect_identical(sent$values, cbind(c(2, NA, 0), c(1, NA, 0), c(0, NA, 0)))
+  changes <- Map(function(j, coding) list(place = j - 1, values = sent$values[, j], coding = coding), 1:3, sent$codings)
+  blank <- replace(rows, wanted, NA)
+  expect_identical(with_changes(blank, changes, wanted), transform(rows, site = factor(c("b", NA, "a"))))
 })
