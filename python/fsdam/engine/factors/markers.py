@@ -1,0 +1,48 @@
+"""What the model says of each marker: its direction among the factors, its curve and its noise."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .splines import KNOTS, REACH, Splines, basis
+
+
+class Markers(NamedTuple):
+    """y_j = g_j(direction_j . z) + noise_j, for independent standard normal z."""
+
+    directions: Tensor  # (B, p, m), of length 1, so that each index is standard normal too
+    means: Tensor  # (B, p, 1): of g
+    slopes: Tensor  # (B, p, KNOTS): of g at the knots
+    noise: Tensor  # (B, p, 1): variances
+
+    def curves(self) -> Splines:
+        return Splines.of(self.means, self.slopes)
+
+    def signal(self) -> Tensor:
+        """The variance of g, (B, p, 1)."""
+        return ((self.slopes @ basis(self.slopes.device).gram) * self.slopes).sum(2, keepdim=True)
+
+    def uniquenesses(self) -> Tensor:
+        """The noise's share of each marker's variance, (B, p, 1)."""
+        return self.noise / (self.noise + self.signal())
+
+    def loadings(self) -> Tensor:
+        """Directions whose squared length is the communality, (B, p, m). With straight curves, the usual loadings."""
+        return self.directions * (1 - self.uniquenesses()).sqrt()
+
+    def straightened(self) -> tuple[Tensor, Tensor]:
+        """The regression of y on z: its coefficients (B, p, m), and its residual variances (B, p, 1)."""
+        slope = self.slopes @ basis(self.slopes.device).mass
+        return self.directions * slope, self.noise + (self.signal() - slope.square()).clamp_min(0)
+
+    def standardised(self, mean: Tensor, covariance: Tensor) -> "Markers":
+        """The same curves, read at new knots, for a z that had this mean (B, 1, m) and covariance and now has 0, I."""
+        variances, axes = torch.linalg.eigh(covariance)
+        directions = self.directions @ (axes * variances.sqrt()[:, None]) @ axes.mT
+        stretch = directions.norm(dim=2, keepdim=True).clamp_min(1e-12)
+        knots = torch.linspace(-REACH, REACH, KNOTS, dtype=mean.dtype, device=mean.device)[:, None]
+        values, slopes = self.curves().at(mean @ self.directions.mT + knots * stretch.mT)
+        centred = Markers(directions / stretch, torch.zeros_like(self.means), slopes.mT * stretch, self.noise)
+        gaps = values - centred.curves().at(knots.expand_as(values))[0]
+        return centred._replace(means=gaps.mT @ basis(mean.device).mass)

@@ -1,0 +1,110 @@
+"""Fitting the joint model: where it starts, and how many factors it takes when none is given."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsdam.engine.numerics.pca import leading_axes
+from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.numerics.solvers import Solution
+from fsdam.engine.observation.intervals import Intervals
+
+from .ascent import ascend
+from .factors import Factors
+from .objective import Objective, straight
+from .rotation import rotate
+
+START_ROUNDS = 3
+START_NOISE = 0.02  # the least that a marker starts with
+MOST_FOUND = 30
+NOISE_CELLS = 100_000  # settle the eigenvalues of noise
+
+
+class Evidence(NamedTuple):
+    """The rows that a fit reads."""
+
+    cells: Intervals  # standardised
+    filled: Tensor  # (B, n, p): the same with a guess in each cell that was not measured, for the start
+    weights: Tensor  # (B, n, 1), each member's sum to 1
+
+    @property
+    def size(self) -> Tensor:
+        return 1 / self.weights.square().sum(1, keepdim=True)
+
+    def deviations(self) -> Tensor:
+        """Rows whose cross-products are the covariance."""
+        return (self.filled - self.weights.mT @ self.filled) * self.weights.sqrt()
+
+
+@dataclass(frozen=True)
+class Joint:
+    rotation: str = "varimax"
+    flexibility: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-5
+
+    def fit(self, rows: Evidence, m: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
+        objective = Objective(rows.cells, rows.weights, rows.size, m, self.flexibility)
+        start = straight(*linear_start(rows.deviations(), m))
+        point, solution = ascend(objective, start, self.max_iter, self.tol, tick)
+        # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
+        markers = objective.markers(point.parameters)[0].standardised(*objective.moments(point))
+        return Factors(markers, rotate(markers, self.rotation), rows.size), solution
+
+    def find(self, rows: Evidence, most: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
+        """One member's fit, with a number of factors from 1 to `most` that is found from the data.
+
+        Parallel analysis gives the first number. It takes the bends of the curves for factors, so factors are
+        dropped while that lowers the BIC, or while one of them is not shared. None is added for a lower BIC, which
+        also rewards a factor that only mimics one marker's skewed noise.
+        """
+        p, n = rows.filled.shape[2], rows.size.item()
+        fit = cache(lambda m: self.fit(rows, m, tick))
+
+        def bic(m: int) -> float:
+            return 2 * n * p * fit(m)[1].loss.item() + (p * m - m * (m - 1) / 2) * math.log(n)
+
+        m = max(1, parallel_analysis(rows, max(1, min(most, identified(p), MOST_FOUND))))
+        while m > 1 and (not fit(m)[0].shared().all() or bic(m - 1) < bic(m)):
+            m -= 1
+        return fit(m)
+
+
+def parallel_analysis(rows: Evidence, most: int) -> int:
+    """How many leading eigenvalues, up to `most`, pass their means in tables of pure noise (Horn 1965)."""
+    n, p = max(2, round(rows.size.item())), rows.filled.shape[2]
+    tables = min(20, math.ceil(NOISE_CELLS / (n * p)))
+    noise = tensor(np.random.default_rng(0).standard_normal((tables, n, p)), rows.filled.device)
+    noise -= noise.mean(1, keepdim=True)
+    found, by_chance = (
+        leading_axes(table, most + 5)[..., :most].square().sum(1).mean(0)
+        for table in (rows.deviations(), noise / noise.norm(dim=1, keepdim=True))
+    )
+    return int((found[: len(by_chance)] > by_chance[: len(found)]).cumprod(0).sum())
+
+
+def identified(p: int) -> int:
+    """The most factors that the correlations of p markers determine: (p - m)^2 >= p + m (Ledermann's bound)."""
+    return math.floor((2 * p + 1 - math.sqrt(8 * p + 1)) / 2)
+
+
+def linear_start(deviations: Tensor, m: int) -> tuple[Tensor, Tensor]:
+    """Loadings and noise from PCA, and then a few rounds towards linear maximum likelihood.
+
+    Given the noise, the best loadings are the leading axes of the markers in units of their noise, each with 1
+    taken from its variance.
+    """
+    variances = deviations.square().sum(1)[..., None]
+    noise = torch.full_like(variances, 0.5)
+    for _ in range(START_ROUNDS):
+        axes = leading_axes(deviations * noise.mT.rsqrt(), m + 5)[..., :m]
+        eigenvalues = axes.square().sum(1, keepdim=True).clamp_min(1e-6)
+        loadings = axes * (noise * (eigenvalues - 1).clamp_min(0.01) / eigenvalues).sqrt()
+        noise = (variances - loadings.square().sum(2, keepdim=True)).clamp_min(START_NOISE)
+    return loadings, noise
