@@ -44,11 +44,56 @@ def test_an_interrupt_arrives_as_r_s_and_the_next_call_works(rscript):
     assert printed.strip() == "interrupted TRUE"
 
 
-def test_no_python_or_no_torch_gives_one_message_with_the_remedy(rscript, tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    for python, cause in ((tmp_path / "bare/bin/python", "No module named"), (tmp_path / "absent", "does not exist")):
-        code = "cat(tryCatch(fsdam(iris[1:4]), fsdam_setup_error = conditionMessage))"
-        assert re.search(f"(?s)could not start.*{cause}.*pip install", rscript(code, RETICULATE_PYTHON=str(python)))
+ADVICE = "cat(tryCatch(fsdam(iris[1:4]), fsdam_setup_error = conditionMessage))"
+
+
+def test_the_set_up_error_gives_the_remedy_that_applies(rscript, tmp_path):
+    absent = rscript(ADVICE, RETICULATE_PYTHON=str(tmp_path / "absent"))
+    assert re.search(r'(?s)could not start.*does not exist.*RETICULATE_PYTHON = "managed".*pip install', absent)
+
+    # reticulate prefers a project's environment to its own, so unsetting RETICULATE_PYTHON would not help.
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / ".venv"], check=True)
+    bare = rscript(f"Sys.unsetenv(c('RETICULATE_PYTHON', 'VIRTUAL_ENV')); {ADVICE}")
+    assert re.search(r"(?s)No module named.*because of './.venv'.*\.venv/bin/python' -m pip install.*managed", bare)
+
+    offline = "assignInNamespace('uv_get_or_create_env', function(...) stop('no network'), 'reticulate')"
+    assert "internet connection" in rscript(f"{offline}; {ADVICE}", RETICULATE_PYTHON="managed")
+
+
+def test_pytorch_is_still_requested_after_reticulate_s_own_python_has_started(rscript):
+    printed = rscript(
+        """
+        unloadNamespace("fsdamr")
+        reticulate::py_require("numpy", action = "set")
+        invisible(reticulate::py_config())
+        assignInNamespace("is_ephemeral_venv_initialized", function(...) TRUE, "reticulate")
+        install <- function(packages, ...) {
+          writeLines(packages)
+          quit()
+        }
+        assignInNamespace("uv_get_or_create_env", install, "reticulate")
+        library(fsdamr)
+        """
+    )
+    assert {"torch>=2.4", "numpy"} <= set(printed.split())
+
+
+def test_unattended_examples_tests_and_vignettes_start_no_python(rscript):
+    printed = rscript(
+        f"""
+        Sys.unsetenv(c("RETICULATE_PYTHON", "NOT_CRAN"))
+        assignInNamespace("py_discover_config", function(...) quit(status = 1), "reticulate")
+        for (page in Sys.glob("{ROOT}/man/*.Rd")) {{
+          unlink("example.R")
+          tools::Rd2ex(page, "example.R")
+          if (file.exists("example.R")) source("example.R")
+        }}
+        for (page in Sys.glob("{ROOT}/vignettes/*.Rmd")) knitr::knit(page, quiet = TRUE)
+        source("{ROOT}/tests/testthat.R")
+        cat(reticulate::py_available(), length(Sys.glob("*.md")))
+        """
+    )
+    assert printed == f"FALSE {len(list(ROOT.glob('vignettes/*.Rmd')))}"
 
 
 def test_both_packages_have_one_version_and_one_set_of_requirements(rscript):

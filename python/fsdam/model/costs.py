@@ -9,23 +9,26 @@ from .options import FreeformOptions, MonotoneOptions, Options, PublishedOptions
 
 def fit_bytes(options: Options, n: int, p: int) -> float:
     """The peak memory of one fit, beyond the user's table."""
-    decoders = 8 * p * min(options.count or p, n, p) ** 2 * (options.share is None)
-    return working_bytes(options, n, p) + 24 * n * p + 16 * min(n, p) ** 2 + decoders
+    m = 1 if options.share else min(options.count or p, n, p)
+    return replicate_bytes(options, n, p, m) + 16 * min(n, p) ** 2
 
 
 def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
-    """The peak memory of one member of a batch: its own copies of the data, and its training."""
-    return working_bytes(options, n, p) + 32 * n * (p + m)
+    """The peak memory of one member of a batch: its copies of the data, its training and its finished stages."""
+    stages = m if options.nested else 1
+    networks = 8 * p * stages * (2 * options.hidden_units + m + 16)  # on a wide table, far larger than the data
+    return 32 * n * (p + m) + working_bytes(options, n, p) + networks
 
 
 def working_bytes(options: Options, n: int, p: int) -> float:
     """The memory that training one member takes beyond the data."""
     k = options.hidden_units
     if isinstance(options, MonotoneOptions):
-        return 64.0 * options.n_init * (min(n, SEARCH_ROWS) + k) * (p + k)
+        rows = min(n, SEARCH_ROWS)
+        return options.n_init * (64.0 * (rows + k) * (p + k) + (32 * rows + 64 * k) * p)
     if isinstance(options, FreeformOptions):
         return 120.0 * options.n_init * ((min(n, TRAINING_ROWS) + p + k) * (p + k) + 20 * p * k)
-    return 4.0 * n * p + 56.0 * (min(n, max(BLOCK_CELLS.values()) // k) * (p + k) + p * k)
+    return 4.0 * n * p + 56.0 * (min(n, max(BLOCK_CELLS.values()) // k) * (p + k) + 1.5 * p * k)
 
 
 def cpu_seconds(options: Options, n: int, p: int) -> float:

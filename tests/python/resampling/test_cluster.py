@@ -5,11 +5,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import torch
 from distributed import Client, LocalCluster, WorkerPlugin
 from joblib import parallel_config
 
 import fsdam
+from fsdam.model import costs
 from fsdam.resampling import batches
+from fsdam.support import resources
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +51,17 @@ def test_workers_with_another_version_are_refused(cluster, data, model, monkeypa
     monkeypatch.setattr(batches, "__version__", "0.0")
     with Client(cluster), parallel_config(backend="dask"), pytest.raises(fsdam.InputError, match="these Dask workers"):
         fsdam.bootstrap(model, data)
+
+
+def test_workers_choose_their_own_device(cluster, data, model, monkeypatch):
+    """This process is made to see a GPU that is worth using, and the workers have none."""
+    local = fsdam.stability(model, data, 20, random_state=0)
+    monkeypatch.setattr(resources, "has_gpu", lambda *_: True)
+    monkeypatch.setattr(resources, "gpu", lambda _: torch.device("cuda", 99))
+    monkeypatch.setattr(costs, "cpu_seconds", lambda *_: 100)
+    with Client(cluster), parallel_config(backend="dask"):
+        remote = fsdam.stability(model, data, 20, random_state=0)
+    np.testing.assert_allclose(remote.mse, local.mse)
 
 
 def test_r_reaches_a_cluster_by_its_address(cluster, rscript):
