@@ -5,14 +5,15 @@ little but the prior's term. L-BFGS learns those few slow directions.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
-from torch.linalg import solve_triangular, vecdot
+from torch.linalg import vecdot
 
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import factor
-from fsdam.engine.numerics.solvers import Solution
+from fsdam.engine.numerics.solvers import Solution, newton_step
 
 from .objective import Objective, Point
 
@@ -36,7 +37,8 @@ def ascend(
     for iteration in range(max_iter):
         if iteration % WINDOW == 0:
             metric = torch.cholesky_inverse(factor(objective.information(point.parameters)))
-        move = _direction(moves, changes, metric, point.gradient)
+        initial = partial(_scaled_step, metric, moves[:, -1:], changes[:, -1:])
+        move = newton_step(moves, changes, initial, point.gradient.flatten(1)).view_as(parameters)
         move = move * (length / (move.abs().amax((1, 2), keepdim=True) / LONGEST).clamp_min_(1))
         trial = objective.at(point.parameters + move, point.posteriors)
         better = running & (trial.value > point.value)
@@ -55,17 +57,8 @@ def ascend(
     return point, Solution(history, loss, iterations.flatten(), ~running.flatten())
 
 
-def _direction(moves: Tensor, changes: Tensor, metric: Tensor, gradient: Tensor) -> Tensor:
-    products = moves @ changes.mT
-    diagonal = products.diagonal(dim1=1, dim2=2)
-    unused = diagonal[:, -1:, None] == 0
-    diagonal.masked_fill_(diagonal == 0, 1)
-    flat = gradient.flatten(1)[:, None]
-    first = solve_triangular(products, moves @ flat.mT, upper=True).mT
-    both = torch.cat([torch.baddbmm(flat, first, changes, alpha=-1), changes[:, -1:]], 1)
-    scaled, last = (
-        (metric @ both.view(len(flat), 2, *gradient.shape[1:]).permute(0, 2, 3, 1)).flatten(1, 2).mT.split(1, 1)
-    )
-    scaled = scaled * (diagonal[:, -1:, None] / (last @ changes[:, -1:].mT)).masked_fill_(unused, 1)
-    second = solve_triangular(products.mT, (first * diagonal[:, None]).mT - changes @ scaled.mT, upper=False)
-    return scaled.baddbmm_(second.mT, moves).view_as(gradient)
+def _scaled_step(metric: Tensor, move: Tensor, change: Tensor, gradient: Tensor) -> Tensor:
+    """EM's step for a gradient (B, 1, p d), lengthened to suit the curvature along the last move, if there is one."""
+    both = torch.cat([gradient, change], 1).unflatten(2, metric.shape[1:3]).movedim(1, 3)
+    step, for_change = (metric @ both).flatten(1, 2).mT.split(1, 1)
+    return step * (vecdot(move, change) / vecdot(for_change, change)).nan_to_num_(1)[..., None]

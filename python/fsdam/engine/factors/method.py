@@ -7,7 +7,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.pca import leading_axes
@@ -19,9 +18,8 @@ from .ascent import ascend
 from .factors import Factors
 from .objective import Objective, straight
 from .rotation import rotate
+from .start import linear_start
 
-START_ROUNDS = 3
-START_NOISE = 0.02  # the least that a marker starts with
 MOST_FOUND = 30
 NOISE_CELLS = 100_000  # settle the eigenvalues of noise
 
@@ -48,11 +46,15 @@ class Joint:
     flexibility: float = 1.0
     max_iter: int = 1000
     tol: float = 1e-5
+    # Each marker's noise is estimated as if this many more rows had shown the markers' mean noise. A factor is then
+    # less easily taken over by one marker, and half as many refits change one.
+    pooling: float = 10.0
 
     def fit(self, rows: Evidence, m: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
-        objective = Objective(rows.cells, rows.weights, rows.size, m, self.flexibility)
-        start = straight(*linear_start(rows.deviations(), m))
-        point, solution = ascend(objective, start, self.max_iter, self.tol, tick)
+        pooling = self.pooling / rows.size
+        loadings, noise = linear_start(rows.deviations(), m, pooling)
+        objective = Objective(rows.cells, rows.weights, m, self.flexibility, pooling)
+        point, solution = ascend(objective, straight(loadings, noise), self.max_iter, self.tol, tick)
         # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
         markers = objective.markers(point.parameters)[0].standardised(*objective.moments(point))
         return Factors(markers, rotate(markers, self.rotation), rows.size), solution
@@ -92,19 +94,3 @@ def parallel_analysis(rows: Evidence, most: int) -> int:
 def identified(p: int) -> int:
     """The most factors that the correlations of p markers determine: (p - m)^2 >= p + m (Ledermann's bound)."""
     return math.floor((2 * p + 1 - math.sqrt(8 * p + 1)) / 2)
-
-
-def linear_start(deviations: Tensor, m: int) -> tuple[Tensor, Tensor]:
-    """Loadings and noise from PCA, and then a few rounds towards linear maximum likelihood.
-
-    Given the noise, the best loadings are the leading axes of the markers in units of their noise, each with 1
-    taken from its variance.
-    """
-    variances = deviations.square().sum(1)[..., None]
-    noise = torch.full_like(variances, 0.5)
-    for _ in range(START_ROUNDS):
-        axes = leading_axes(deviations * noise.mT.rsqrt(), m + 5)[..., :m]
-        eigenvalues = axes.square().sum(1, keepdim=True).clamp_min(1e-6)
-        loadings = axes * (noise * (eigenvalues - 1).clamp_min(0.01) / eigenvalues).sqrt()
-        noise = (variances - loadings.square().sum(2, keepdim=True)).clamp_min(START_NOISE)
-    return loadings, noise

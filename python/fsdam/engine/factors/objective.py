@@ -46,9 +46,13 @@ def straight(loadings: Tensor, noise: Tensor) -> Tensor:
 class Objective:
     cells: Intervals
     weights: Tensor  # (B, n, 1), each member's sum to 1
-    size: Tensor  # (B, 1, 1): the number of rows that the prior is set against
     m: int
     flexibility: float  # multiplies the prior's standard deviations of the shapes; 0 keeps the curves straight
+    pooling: Tensor  # (B, 1, 1): the weight of imagined rows, whose noise is the markers' harmonic mean
+
+    @cached_property
+    def size(self) -> Tensor:
+        return 1 / self.weights.square().sum(1, keepdim=True)
 
     @cached_property
     def blocks(self) -> list[tuple[Cells, Tensor]]:
@@ -61,10 +65,10 @@ class Objective:
 
     @cached_property
     def shares(self) -> tuple[Tensor, Tensor]:
-        """The weight of each marker's measured cells, and of all but its gaps, (B, p, 1)."""
+        """The weight of each marker's measured and imagined cells, and of all but its gaps, (B, p, 1)."""
         kinds = self.cells.lower == self.cells.upper, self.cells.seen()
         measured, seen = (kind.mT.to(self.weights.dtype) @ self.weights for kind in kinds)
-        return measured, seen
+        return measured + self.pooling, seen
 
     @cached_property
     def prior(self) -> Tensor:
@@ -91,6 +95,7 @@ class Objective:
         """Where the posteriors are at their best, the gradient with them held fixed is the whole gradient."""
         markers, strength = self.markers(parameters)
         reading, measured = Reading.of(markers), self.shares[0]
+        pooled = 1 / markers.noise.reciprocal().mean(1, keepdim=True)
         moved, sums = zip(
             *(_block(reading, cells, w, q) for (cells, w), q in zip(self.blocks, posteriors, strict=True)),
             strict=True,
@@ -106,9 +111,10 @@ class Objective:
             torch.addcmul(by_direction, radial, markers.directions) / strength,
             by_mean * unit,
             (by_log_slope - by_log_strength * self._slope_shares(markers, strength)) @ self.shapes.mT,
-            (squares - measured) * (0.5 - 0.5 * NOISE_FLOOR / markers.noise),
+            (squares + self.pooling * pooled / markers.noise - measured) * (0.5 - 0.5 * NOISE_FLOOR / markers.noise),
         ]
         penalty = (shrinkage * parameters).sum(2, keepdim=True).addcmul_(measured, markers.noise.log())
+        penalty -= self.pooling * pooled.log()
         value = bound - penalty.sum(1, keepdim=True) / 2
         return Point(parameters, value, torch.cat(gradient, 2) - shrinkage, moved)
 
@@ -135,7 +141,7 @@ class Objective:
         information[:, :, :m, :m] += across * (relative.square() @ splines.mass)[..., None]
         information[:, :, m, m] = 1
         information *= precision
-        information[:, :, -1, -1:] = seen * (1 - NOISE_FLOOR / markers.noise).square() / 2
+        information[:, :, -1, -1:] = (seen + self.pooling) * (1 - NOISE_FLOOR / markers.noise).square() / 2
         information.diagonal(dim1=2, dim2=3).add_(1 / self.size)
         return information
 

@@ -11,7 +11,6 @@ from fsdam.engine.numerics.solvers import lbfgs
 from .markers import Markers
 
 WEAK = 0.1  # Kaiser's normalisation would give a marker with less communality, mostly noise, a full say
-MOST_SWEEPS = 100
 
 
 def rotate(markers: Markers, rotation: str) -> Tensor:
@@ -38,7 +37,7 @@ def pattern(loadings: Tensor, axes: Tensor) -> Tensor:
     return torch.linalg.solve(axes, loadings.mT).mT
 
 
-def varimax(loadings: Tensor) -> Tensor:
+def varimax(loadings: Tensor, sweeps: int = 100) -> Tensor:
     """The orthogonal axes that maximise the variance of the squared, normalised loadings.
 
     Each pair of columns x, y is turned in turn by its best angle, arg(sum (w - mean w)^2) / 4 with w = (x + iy)^2.
@@ -47,7 +46,7 @@ def varimax(loadings: Tensor) -> Tensor:
     identity = torch.eye(m, dtype=loadings.dtype, device=loadings.device).expand(members, m, m)
     normalised = loadings * loadings.square().sum(2, keepdim=True).clamp_min(WEAK).rsqrt()
     columns = list(torch.cat([normalised, identity], 1).unbind(2))
-    for _ in range(MOST_SWEEPS):
+    for _ in range(sweeps):
         turned = False
         for j, k in combinations(range(m), 2):
             plane = torch.complex(columns[j], columns[k])

@@ -58,7 +58,7 @@ def lbfgs(
     running, iterations = torch.ones_like(loss, dtype=torch.bool), torch.zeros_like(loss)
     history = [loss]
     for iteration in range(1, max_iter + 1):
-        move = _newton_step(moves, changes, gamma, slope).mul_(-step[:, None])
+        move = newton_step(moves, changes, gamma[:, None, None].mul, slope).mul_(-step[:, None])
         torch.add(best, move, out=x)
         trial, change = objective(), gradient - slope
         better = running & (trial <= loss + 1e-4 * vecdot(move, slope).clamp_max_(0))
@@ -83,13 +83,16 @@ def lbfgs(
     return Solution(torch.stack(history, 1), loss, iterations, ~running)
 
 
-def _newton_step(moves: Tensor, changes: Tensor, gamma: Tensor, gradient: Tensor) -> Tensor:
-    """The inverse Hessian times the gradient: the two-loop recursion as two triangular solves."""
+def newton_step(moves: Tensor, changes: Tensor, initial: Callable[[Tensor], Tensor], gradient: Tensor) -> Tensor:
+    """The inverse Hessian times the gradient: the two-loop recursion as two triangular solves.
+
+    `initial` multiplies a vector (B, 1, d) by the guess at the inverse Hessian that the recursion starts from.
+    """
     products = moves @ changes.mT
     diagonal = products.diagonal(dim1=1, dim2=2)
     diagonal.masked_fill_(diagonal == 0, 1)  # slots not yet used
     first = solve_triangular(products, moves @ gradient[..., None], upper=True).mT
-    scaled = torch.baddbmm(gradient[:, None], first, changes, alpha=-1).mul_(gamma[:, None, None])
+    scaled = initial(torch.baddbmm(gradient[:, None], first, changes, alpha=-1))
     second = solve_triangular(products.mT, (first * diagonal[:, None]).mT - changes @ scaled.mT, upper=False)
     return scaled.baddbmm_(second.mT, moves)[:, 0]
 

@@ -67,7 +67,7 @@ def scores(factors, rows):
 
 @pytest.mark.parametrize("rotation", LOADINGS)
 def test_straight_curves_give_factanal(rotation):
-    factors = fit(evidence(two_factors()), 2, rotation=rotation, flexibility=0, tol=1e-8)
+    factors = fit(evidence(two_factors()), 2, rotation=rotation, flexibility=0, pooling=0, tol=1e-8)
     np.testing.assert_allclose(factors.markers.uniquenesses().flatten(), UNIQUENESSES, atol=5e-4)
     np.testing.assert_allclose(factors.loadings()[0].T, LOADINGS[rotation], atol=5e-4)
     assert factors.correlations()[0, 0, 1] == pytest.approx(0.5254 * (rotation == "oblimin"), abs=5e-4)
@@ -104,7 +104,7 @@ def test_one_factor_s_posterior_is_close_to_quadrature():
 
 def test_the_gradient_is_the_objective_s():
     rows = evidence(holed(panel(40, 5, m=2)[0]), floor=-0.8)
-    objective = Objective(rows.cells, rows.weights, rows.size, 2, 1.0)
+    objective = Objective(rows.cells, rows.weights, 2, 1.0, 10 / rows.size)
     parameters, direction = 0.4 * randn(1, 5, 2 + KNOTS + 1), randn(1, 5, 2 + KNOTS + 1, seed=1)
     point = objective.start(parameters)
     for _ in range(40):
@@ -190,7 +190,7 @@ def test_spare_factors_come_last_and_are_not_shared():
 
 def test_a_duplicated_marker_rests_on_the_floor_of_the_noise():
     x = two_factors()
-    factors, solution = Joint().fit(evidence(np.c_[x, x[:, 0]]), 2, lambda: None)
+    factors, solution = Joint(pooling=0).fit(evidence(np.c_[x, x[:, 0]]), 2, lambda: None)
     assert solution.converged.all()
     np.testing.assert_allclose(factors.markers.noise[0, [0, 7], 0], 0.005, atol=5e-4)
 
@@ -198,3 +198,10 @@ def test_a_duplicated_marker_rests_on_the_floor_of_the_noise():
 def test_ledermann_s_bound():
     for p in range(1, 200):
         assert identified(p) == max(m for m in range(p + 1) if (p - m) ** 2 >= p + m)
+
+
+def test_the_likelier_of_two_maxima_is_found():
+    """The first principal component is a broad, weak group. A small, close one is far likelier as the one factor."""
+    z, noise = randn(500, 2).numpy(), randn(500, 15, seed=1).numpy()
+    x = np.c_[0.55 * z[:, :1] + 0.83 * noise[:, :12], z[:, 1:] + 0.2 * noise[:, 12:]]
+    assert (fit(evidence(x), 1).loadings()[0, 12:] > 0.95).all()
