@@ -5,16 +5,18 @@
 #' (2021). The arguments up to `verbose`, and the first six fields of the result, are those of CRAN's
 #' FSDAM package.
 #'
-#' The `"exact"` method is monotone and uncorrelated by construction, and takes missing values, which
-#' it assumes are missing at random. A value below a detection limit is not missing: use the limit or
-#' half of it. The `"published"` method is the paper's penalised recipe, for reproducing earlier work;
+#' The `"exact"` method is monotone and uncorrelated by construction, and takes a panel as the
+#' laboratory exported it: raw scales, detection limits, ordinal items, typos, and missing values, which
+#' it assumes are missing at random. A value below a detection limit is not missing: give it as
+#' `"<0.5"`, or name the limit in `lower`. The `"published"` method is the paper's penalised recipe, for reproducing earlier work;
 #' see `vignette("from-cran", "fsdamr")`.
 #'
 #' The result holds plain arrays, so [saveRDS()] works. **That file holds the participants' data**, in
 #' `data`, `code` and `prediction`. [fsdam_save()] writes the model alone.
 #'
-#' @param dat A data frame or matrix of numeric columns, with at least three rows. Constant columns
-#'   are left out of the fit, with a warning.
+#' @param dat A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
+#'   or text in which cells such as `"<0.5"` and `">1e5"` are censored at their own limits. Constant
+#'   columns are left out of the fit, with a warning.
 #' @param opt_numCode The number of components. `NULL` takes as many as are possible, which is the
 #'   number of columns unless some are redundant.
 #' @param opt_seed A seed for the engine's own generator. `NULL` draws one from R's.
@@ -41,11 +43,18 @@
 #' @param scale Whether to give every variable unit variance.
 #' @param n_starts Exact method: starts for each component, of which the best is kept. By default 1.
 #' @param control Further settings, from [fsdam_control()].
+#' @param transformation `"auto"` chooses each marker's scale, takes ties at a floor or a ceiling as
+#'   censored, and sets wild cells aside. `"log"` does the same with the scale given, and `"none"` takes
+#'   the values as they come. Or a vector of those and `"ordinal"`, named by variable. The default, also
+#'   for the variables that a vector leaves out, is `"auto"`; it is `"none"` if `scale = FALSE`, and in
+#'   [nonlinear_pca()].
+#' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell at
+#'   or beyond a limit is censored there.
 #'
 #' @return A list of class `fsdam`, for m components of n rows and p variables:
 #' \describe{
 #'   \item{`data`}{`dat`, as given.}
-#'   \item{`mse`}{The mean squared error with 1, ..., m components, in standardised units.}
+#'   \item{`mse`}{The mean squared error with 1, ..., m components, on the standardised working scale.}
 #'   \item{`pen.loss`}{Each stage's final loss, with any penalties. For the exact method it equals `mse`.}
 #'   \item{`code`}{The n by m scores; `NA` for a row with nothing observed.}
 #'   \item{`prediction`}{A list of the m reconstructions, each n by p in the original units. Beyond a
@@ -57,6 +66,7 @@
 #'   \item{`correlations`}{Spearman correlations, p by m.}
 #'   \item{`directions`}{For the exact method, m by p: `1` where a variable rises with a component,
 #'     `-1` where it falls, `0` where it is unconstrained or constant.}
+#'   \item{`transformations`}{Each variable's scale: `"none"`, `"log"`, `"log(x + 12)"` or `"ordinal"`.}
 #'   \item{`method`, `description`, `rows`, `weights`}{What was fitted, and to what.}
 #'   \item{`call`}{The call, so that [update()] can refit with other arguments.}
 #'   \item{`model`}{The fitted networks, for the engine.}
@@ -75,7 +85,7 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
                   opt_nEpochs = NULL, opt_constr = NULL, opt_tuneParam = NULL, opt_penfun = NULL,
                   opt_ortho = NULL, opt_earlystop = NULL, verbose = NULL,
                   method = c("auto", "exact", "published"), direction = NULL, weights = NULL, scale = TRUE,
-                  n_starts = NULL, control = fsdam_control()) {
+                  n_starts = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL) {
   call <- sys.call()
   check_table(dat, "dat", call)
   if (!inherits(control, "fsdam_control")) refuse("control", "a result of `fsdam_control()`", control, call)
@@ -93,19 +103,18 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
       early_stop = choice(opt_earlystop, "opt_earlystop", c(no = FALSE, yes = TRUE)),
       tau3 = control$tau3
     ),
-    exact = c(list(direction = direction, n_init = n_starts), control[c("alpha", "max_iter", "tol")])
+    exact = c(
+      list(direction = as_direction(direction, dat, call)), scalars(list(n_init = n_starts), call),
+      scalars(control[c("alpha", "max_iter", "tol")], call), observation_options(dat, transformation, lower, upper, call)
+    )
   )
   own <- lapply(own, without_nulls)
   method <- choose_method(one_of(method, c("auto", "exact", "published"), "method", call), own, call)
-  options <- c(
-    own[[method]][names(own[[method]]) != "direction"],
-    list(
-      n_components = opt_numCode, random_state = seed_or_draw(opt_seed), hidden_units = opt_k, verbose = verbose,
-      standardize = scale, device = if (!missing(opt_gpu)) as_device(opt_gpu, "opt_gpu", call)
-    )
+  options <- list(
+    n_components = opt_numCode, random_state = seed_or_draw(opt_seed), hidden_units = opt_k, verbose = verbose,
+    standardize = scale, device = if (!missing(opt_gpu)) as_device(opt_gpu, "opt_gpu", call)
   )
-  options <- scalars(options, call, cran_words)
-  options$direction <- as_direction(direction, dat, call)
+  options <- c(scalars(c(options, own$published), call, cran_words), own$exact)
   if (identical(options$constraint, "observed")) options$reduction <- "sum"
   fit_model(c(exact = "FSDAM", published = "PublishedFSDAM")[[method]], options, dat, weights, call, cran_words)
 }
@@ -150,15 +159,7 @@ as_direction <- function(direction, data, call) {
   if (is.character(direction)) {
     return(one_of(direction, c("consistent", "contrast", "increasing"), "direction", call))
   }
-  signs <- unlist(direction)
-  if (!is.numeric(signs) || (is.null(names(signs)) && length(signs) != NCOL(data))) {
-    refuse("direction", "1, -1 or 0 for variables by name, or for every column in order", direction, call)
-  }
-  if (twice <- anyDuplicated(names(signs))) {
-    abort(sprintf("`direction` names \"%s\" more than once.", names(signs)[twice]), call)
-  }
-  variables <- if (is.null(names(signs))) seq_along(signs) else enc2utf8(names(signs))
-  list(variables = several(variables), signs = several(signs))
+  by_variable(direction, "direction", is.numeric, "1, -1 or 0", data, call)
 }
 
 #' Further settings of a fit

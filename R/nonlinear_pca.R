@@ -20,7 +20,7 @@
 #' @export
 nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "sequential", "hierarchical"),
                           hidden_units = NULL, weights = NULL, scale = TRUE, n_starts = NULL, seed = 1, gpu = NULL,
-                          verbose = NULL, control = fsdam_control()) {
+                          verbose = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL) {
   call <- sys.call()
   check_table(dat, "dat", call)
   if (!inherits(control, "fsdam_control") || !is.null(control$tau3)) {
@@ -33,5 +33,6 @@ nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "s
     device = as_device(gpu, "gpu", call), verbose = verbose
   )
   words <- list(X = "dat", device = "gpu", `device="cpu"` = "gpu = -1")
-  fit_model("NonlinearPCA", scalars(c(options, unclass(control)), call), dat, weights, call, words)
+  options <- c(scalars(c(options, unclass(control)), call), observation_options(dat, transformation, lower, upper, call))
+  fit_model("NonlinearPCA", options, dat, weights, call, words)
 }

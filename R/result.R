@@ -33,6 +33,7 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
     pca.mse = report$pca_mse[-1], explained = reply$explained, cumulative = reply$cumulative, sdev = reply$sdev,
     correlations = labelled(t(report$correlations), variables, components),
     directions = if (method == "exact") labelled(report$directions, components, variables),
+    transformations = stats::setNames(as.character(reply$transformations), variables),
     method = method, description = reply$description, rows = reply$rows, weights = weights, model = model
   )
   structure(fit, class = c(if (method == "nonlinear_pca") method, "fsdam"))

@@ -9,8 +9,9 @@
 #'   \item{`components`}{The `mse`, the variance `explained` by each, its `cumulative` total and PCA's.
 #'     The published method adds `falling_slopes`, the share of slopes that break monotonicity.}
 #'   \item{`variables`}{Each variable's `cluster` (the component that it follows most), its Spearman
-#'     `correlation` with that, the share of its variance `explained`, its number of `missing` cells and
-#'     the share of its values tied `at_floor`. A bootstrap adds the cluster's `support`.}
+#'     `correlation` with that, the share of its variance `explained`, its `transformation`, its number of
+#'     `missing` cells, its shares `at_floor` and `at_ceiling`, and the `wild` cells that were set aside.
+#'     A bootstrap adds the cluster's `support`.}
 #'   \item{`correlations`}{Spearman correlations, variables by components.}
 #' }
 #' @examplesIf fsdamr:::engine_at_hand()

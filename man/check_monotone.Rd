@@ -7,8 +7,9 @@
 check_monotone(dat, weights = NULL)
 }
 \arguments{
-\item{dat}{A data frame or matrix of numeric columns, with at least three rows. Constant columns
-are left out of the fit, with a warning.}
+\item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
+or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+columns are left out of the fit, with a warning.}
 
 \item{weights}{Sampling weights, one for each row. Only their proportions matter. A row of weight 0
 has no influence, and is still scored.}

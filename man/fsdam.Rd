@@ -23,12 +23,16 @@ fsdam(
   weights = NULL,
   scale = TRUE,
   n_starts = NULL,
-  control = fsdam_control()
+  control = fsdam_control(),
+  transformation = NULL,
+  lower = NULL,
+  upper = NULL
 )
 }
 \arguments{
-\item{dat}{A data frame or matrix of numeric columns, with at least three rows. Constant columns
-are left out of the fit, with a warning.}
+\item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
+or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+columns are left out of the fit, with a warning.}
 
 \item{opt_numCode}{The number of components. \code{NULL} takes as many as are possible, which is the
 number of columns unless some are redundant.}
@@ -72,12 +76,21 @@ has no influence, and is still scored.}
 \item{n_starts}{Exact method: starts for each component, of which the best is kept. By default 1.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
+
+\item{transformation}{\code{"auto"} chooses each marker's scale, takes ties at a floor or a ceiling as
+censored, and sets wild cells aside. \code{"log"} does the same with the scale given, and \code{"none"} takes
+the values as they come. Or a vector of those and \code{"ordinal"}, named by variable. The default, also
+for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
+\code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+
+\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
+or beyond a limit is censored there.}
 }
 \value{
 A list of class \code{fsdam}, for m components of n rows and p variables:
 \describe{
 \item{\code{data}}{\code{dat}, as given.}
-\item{\code{mse}}{The mean squared error with 1, ..., m components, in standardised units.}
+\item{\code{mse}}{The mean squared error with 1, ..., m components, on the standardised working scale.}
 \item{\code{pen.loss}}{Each stage's final loss, with any penalties. For the exact method it equals \code{mse}.}
 \item{\code{code}}{The n by m scores; \code{NA} for a row with nothing observed.}
 \item{\code{prediction}}{A list of the m reconstructions, each n by p in the original units. Beyond a
@@ -89,6 +102,7 @@ total, and the root of the variance that each explains.}
 \item{\code{correlations}}{Spearman correlations, p by m.}
 \item{\code{directions}}{For the exact method, m by p: \code{1} where a variable rises with a component,
 \code{-1} where it falls, \code{0} where it is unconstrained or constant.}
+\item{\code{transformations}}{Each variable's scale: \code{"none"}, \code{"log"}, \code{"log(x + 12)"} or \code{"ordinal"}.}
 \item{\code{method}, \code{description}, \code{rows}, \code{weights}}{What was fitted, and to what.}
 \item{\code{call}}{The call, so that \code{\link[=update]{update()}} can refit with other arguments.}
 \item{\code{model}}{The fitted networks, for the engine.}
@@ -101,9 +115,10 @@ when the earlier ones are held fixed: the forward stepwise deep autoencoder (FS-
 FSDAM package.
 }
 \details{
-The \code{"exact"} method is monotone and uncorrelated by construction, and takes missing values, which
-it assumes are missing at random. A value below a detection limit is not missing: use the limit or
-half of it. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier work;
+The \code{"exact"} method is monotone and uncorrelated by construction, and takes a panel as the
+laboratory exported it: raw scales, detection limits, ordinal items, typos, and missing values, which
+it assumes are missing at random. A value below a detection limit is not missing: give it as
+\code{"<0.5"}, or name the limit in \code{lower}. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier work;
 see \code{vignette("from-cran", "fsdamr")}.
 
 The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \strong{That file holds the participants' data}, in

@@ -15,12 +15,16 @@ nonlinear_pca(
   seed = 1,
   gpu = NULL,
   verbose = NULL,
-  control = fsdam_control()
+  control = fsdam_control(),
+  transformation = NULL,
+  lower = NULL,
+  upper = NULL
 )
 }
 \arguments{
-\item{dat}{A data frame or matrix of numeric columns, with at least three rows. Constant columns
-are left out of the fit, with a warning.}
+\item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
+or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+columns are left out of the fit, with a warning.}
 
 \item{n_components}{The number of components.}
 
@@ -43,6 +47,15 @@ has no influence, and is still scored.}
 \item{verbose}{\code{TRUE} or \code{FALSE} for a progress bar. \code{NULL} shows one on long fits.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
+
+\item{transformation}{\code{"auto"} chooses each marker's scale, takes ties at a floor or a ceiling as
+censored, and sets wild cells aside. \code{"log"} does the same with the scale given, and \code{"none"} takes
+the values as they come. Or a vector of those and \code{"ordinal"}, named by variable. The default, also
+for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
+\code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+
+\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
+or beyond a limit is censored there.}
 }
 \value{
 A list of classes \code{nonlinear_pca} and \code{fsdam}, with the fields and methods of \code{\link[=fsdam]{fsdam()}}.

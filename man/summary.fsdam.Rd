@@ -24,8 +24,9 @@
 \item{\code{components}}{The \code{mse}, the variance \code{explained} by each, its \code{cumulative} total and PCA's.
 The published method adds \code{falling_slopes}, the share of slopes that break monotonicity.}
 \item{\code{variables}}{Each variable's \code{cluster} (the component that it follows most), its Spearman
-\code{correlation} with that, the share of its variance \code{explained}, its number of \code{missing} cells and
-the share of its values tied \code{at_floor}. A bootstrap adds the cluster's \code{support}.}
+\code{correlation} with that, the share of its variance \code{explained}, its \code{transformation}, its number of
+\code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and the \code{wild} cells that were set aside.
+A bootstrap adds the cluster's \code{support}.}
 \item{\code{correlations}}{Spearman correlations, variables by components.}
 }
 }

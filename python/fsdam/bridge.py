@@ -18,13 +18,13 @@ from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
 from fsdam.support.resources import device_at_hand
 from fsdam.tables import filling
 from fsdam.tables.source import Coding, Source
-from fsdam.tables.table import read
 
 from . import __version__, figures
-from .model import fitting, state
+from .model import fitting, imputing, state
 from .support import checks
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
+RESCORED_CELLS = 20_000
 EAGER_CELLS = 10**6  # more reconstructed values than this are computed only when asked for
 
 
@@ -81,8 +81,9 @@ def _column(series: Any) -> Any:
 
 
 def _options(estimator: str, options: dict[str, Any]) -> Options:
-    if isinstance(options.get("direction"), dict):
-        options["direction"] = dict(zip(options["direction"]["variables"], options["direction"]["signs"], strict=True))
+    for name, value in options.items():
+        if isinstance(value, dict):  # a vector by variable, whose names may be positions
+            options[name] = dict(zip(value["variables"], value["values"], strict=True))
     if options.get("device") == "cuda:0" and not has_gpu(0):  # as in CRAN's FSDAM, whose default this is
         options["device"] = "cpu"
     if (count := options.get("n_components")) is not None:
@@ -100,6 +101,7 @@ def _described(model: Model) -> dict[str, Any]:
         "estimator": model.options.estimator,
         "description": model.describe(),
         "names": list(model.columns.names),
+        "transformations": model.transformations,
         "named": model.columns.named,
         "components": model.component_names,
         "rows": model.rows,
@@ -111,25 +113,30 @@ def _described(model: Model) -> dict[str, Any]:
 
 
 def fit(estimator: str, options: dict[str, Any], X: Source, sample_weight: Any = None) -> dict[str, Any]:
-    model = fitting.fit(_options(estimator, options), X, sample_weight)
-    code, m = model.transform(model.read(X)), model.n_components
+    asked = _options(estimator, options)
+    training = fitting.read_training(asked, X, sample_weight)
+    model, code = fitting.train(asked, training)
+    # Rows with no weight took no part, and need scores too. A small table's are made those of `predict` to the bit.
+    if len(code) < len(X.values) or X.values.size < RESCORED_CELLS:
+        code = model.transform(training.table)
+    m = model.n_components
     prediction = [model.reconstruct(code[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
     return {**_described(model), "code": code, "prediction": prediction}
 
 
 def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any:
-    values = model.read(X)
+    table = model.read(X)
     if kind == "imputed":
-        return filling.changes(read(X, model.columns), model.impute(values), np.isnan(values))
+        return filling.changes(table, imputing.impute(model, table), imputing.replaced_cells(table))
     m = (
         model.n_components
         if n_components is None
         else checks.whole("n_components", n_components, 1, model.n_components)
     )
-    code = model.transform(values)[:, :m]
+    code = model.transform(table)[:, :m]
     if kind in ("code", "normal"):
         return code if kind == "code" else model.normal(code)
-    return model.reconstruct(code) if kind == "reconstruction" else values - model.reconstruct(code)
+    return model.reconstruct(code) if kind == "reconstruction" else table.values - model.reconstruct(code)
 
 
 def _shown(result: Any) -> dict[str, Any]:

@@ -182,9 +182,9 @@ def require_same_fit(model: Model, mse: np.ndarray) -> None:
 
 def _points(model: Model, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As many rows as a plot can show: their positions, values and scores."""
-    values = np.empty((0, len(model.columns.names))) if X is None else model.read(X)
-    rows = some_rows(len(values), MOST_POINTS)
-    return rows, values[rows], model.transform(values[rows])
+    found = model.read(np.empty((0, len(model.columns.names))) if X is None else X)
+    rows = some_rows(len(found.values), MOST_POINTS)
+    return rows, found.values[rows], model.transform(found.take(rows))
 
 
 def _components(model: Model, numbers: Sequence[int], argument: str = "components") -> list[int]:

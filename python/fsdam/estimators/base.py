@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fsdam.model import fitting, state
+from fsdam.model import fitting, imputing, state
 from fsdam.model.fitted import Model
 from fsdam.model.options import Options
 from fsdam.support.messages import InputError
-from fsdam.tables import table
+from fsdam.tables import filling, frames
 
 if TYPE_CHECKING:
     from fsdam.report.summary import Summary
@@ -43,13 +43,13 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The rows' scores under the training rows' rank-based inverse normal transform, (n, m)."""
         scores = self.transform(X)
         normal = self._model().normal(np.asarray(scores))
-        return normal if isinstance(scores, np.ndarray) else table.with_columns(scores, dict(enumerate(normal.T)))
+        return normal if isinstance(scores, np.ndarray) else frames.with_columns(scores, dict(enumerate(normal.T)))
 
     def impute(self, X: Any) -> Any:
-        """A copy of X with its missing cells predicted; everything else is untouched."""
+        """A copy of X with its gaps and its declared censored cells predicted; everything else is untouched."""
         model = self._model()
-        values = model.read(X)
-        return table.with_gaps_filled(X, model.columns, values, model.impute(values))
+        found = model.read(X)
+        return filling.completed(X, found, imputing.impute(model, found), imputing.replaced_cells(found))
 
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
@@ -69,13 +69,13 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(
                     f"input_features should have length equal to number of features ({self.n_features_in_})."
                 )
-            if model.columns.named and tuple(input_features) != model.columns.names:
+            if model.columns.named and not model.columns.numbered and tuple(input_features) != model.columns.names:
                 raise InputError("input_features is not equal to feature_names_in_.")
         return np.array(model.component_names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._kind.takes_gaps
+        tags.input_tags.allow_nan = self._kind.takes_cells
         return tags
 
     def _options(self) -> Options:
@@ -95,6 +95,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(model.columns.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+        self.transformations_ = np.array(model.transformations, dtype=object)
         self.mse_ = report.mse[1:].copy()
         self.pca_mse_ = report.pca_mse[1:].copy()
         self.loss_ = report.loss.copy()

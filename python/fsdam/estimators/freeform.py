@@ -1,5 +1,6 @@
 """The unconstrained autoencoder as an estimator."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fsdam.model.options import FreeformOptions as Defaults
@@ -18,6 +19,8 @@ class NonlinearPCA(Base):
     ----------
     n_components : int or None
         How many; None means as many as are possible.
+    transformation, lower, upper
+        As in `FSDAM`, but the default transformation is "none".
     architecture : {"simultaneous", "sequential", "hierarchical"}
         All components at once; each from the residual of the last (Kramer); or all at once, with
         every leading set made to rebuild the data (Scholz and Vigário 2002).
@@ -39,6 +42,9 @@ class NonlinearPCA(Base):
         self,
         n_components: int | None,
         *,
+        transformation: str | Mapping[Any, str] | None = None,
+        lower: float | Mapping[Any, float] | None = None,
+        upper: float | Mapping[Any, float] | None = None,
         architecture: str = Defaults.architecture,
         hidden_units: int = Defaults.hidden_units,
         alpha: float = Defaults.alpha,
@@ -51,6 +57,9 @@ class NonlinearPCA(Base):
         verbose: bool | None = None,
     ) -> None:
         self.n_components = n_components
+        self.transformation = transformation
+        self.lower = lower
+        self.upper = upper
         self.architecture = architecture
         self.hidden_units = hidden_units
         self.alpha = alpha

@@ -19,6 +19,13 @@ class FSDAM(Base):
     ----------
     n_components : int, float or None
         How many; a fraction means as many as explain that share, and None as many as are possible.
+    transformation : {"auto", "none", "log"}, mapping or None
+        "auto" chooses each marker's scale, takes ties at a floor or a ceiling as censored, and sets wild
+        cells aside. "log" does the same with the scale given, and "none" takes the values as they come.
+        A mapping gives variables, by name or position, one of those or "ordinal". The default, also for
+        the variables that a mapping leaves out, is "auto"; without `standardize` it is "none".
+    lower, upper : float, mapping or None
+        Detection limits, for all variables or by variable. A cell at or beyond one is censored there.
     direction : {"consistent", "contrast", "increasing"} or mapping
         How the variables may move with the components: sought with one learnt direction each,
         learnt for each component, or all rising. A mapping gives variables, by name or position,
@@ -48,6 +55,9 @@ class FSDAM(Base):
         self,
         n_components: float | None = None,
         *,
+        transformation: str | Mapping[Any, str] | None = None,
+        lower: float | Mapping[Any, float] | None = None,
+        upper: float | Mapping[Any, float] | None = None,
         direction: str | Mapping[Any, int] = Defaults.direction,
         hidden_units: int = Defaults.hidden_units,
         alpha: float | None = Defaults.alpha,
@@ -60,6 +70,9 @@ class FSDAM(Base):
         verbose: bool | None = None,
     ) -> None:
         self.n_components = n_components
+        self.transformation = transformation
+        self.lower = lower
+        self.upper = upper
         self.direction = direction
         self.hidden_units = hidden_units
         self.alpha = alpha

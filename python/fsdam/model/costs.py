@@ -1,8 +1,8 @@
 """What a fit will cost in memory and time, roughly, before it starts."""
 
-from fsdam.engine.autoencoder.stages import SEARCH_ROWS
 from fsdam.engine.freeform.method import TRAINING_ROWS
 from fsdam.engine.numerics.runtime import BLOCK_CELLS
+from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
 
 from .options import FreeformOptions, MonotoneOptions, Options, PublishedOptions
 

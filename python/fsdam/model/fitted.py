@@ -1,5 +1,6 @@
 """A fitted model, and what it can do with rows."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.autoencoder import posterior
 from fsdam.engine.autoencoder.curves import curves
-from fsdam.engine.autoencoder.posterior import Scorer
+from fsdam.engine.autoencoder.scoring import Scorer
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
-from fsdam.engine.numerics.runtime import computing, row_blocks, tensor
-from fsdam.engine.observation.gaussian import Gaussian
+from fsdam.engine.numerics.runtime import CPU, computing, row_blocks, tensor
+from fsdam.engine.observation.scales import Cells
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import pick_device
 from fsdam.tables import table
-from fsdam.tables.table import Columns
+from fsdam.tables.table import Columns, Table
 
+from .observing import cells_of, read_table, scale_names, warn_of_other_scale
 from .options import Options
 
 
@@ -38,7 +39,9 @@ class Report(NamedTuple):
     falling: np.ndarray  # (m,)
     missing: np.ndarray  # (p,)
     at_floor: np.ndarray  # (p,)
-    lowest: np.ndarray  # (p,)
+    at_ceiling: np.ndarray  # (p,)
+    wild: np.ndarray  # (p,)
+    ties: np.ndarray  # (m,)
 
 
 class Rows(NamedTuple):
@@ -59,13 +62,12 @@ class Model:
     columns: Columns
     rows: Rows
     scorer: Scorer
-    residuals: dict[int, Gaussian]
     quantiles: Quantiles
     report: Report
 
     @property
     def n_components(self) -> int:
-        return len(self.scorer.network.stages)
+        return self.scorer.n_components
 
     @property
     def component_names(self) -> list[str]:
@@ -74,6 +76,10 @@ class Model:
     @property
     def explained_ratio(self) -> np.ndarray:
         return explained_ratio(self.report.mse)
+
+    @property
+    def transformations(self) -> list[str]:
+        return scale_names(self.scorer.observer.scales, self.columns)
 
     def on(self, device: str) -> "Model":
         return self if device == self.options.device else replace(self, options=replace(self.options, device=device))
@@ -87,6 +93,7 @@ class Model:
         ]
         if rows.incomplete:
             lines[1] += f"; {int(self.report.missing.sum()):,} missing cells in {rows.incomplete:,} rows"
+        lines += self._describe_cells()
         if rows.used < rows.total:
             lines.append(f"{rows.total - rows.used:,} rows with no weight or no data took no part in the fit")
         if rows.weighted:
@@ -95,12 +102,26 @@ class Model:
             lines.append(f"Training was still improving at {word('max_iter')}")
         return lines
 
-    def read(self, data: Any) -> np.ndarray:
-        """The model's variables from a user's table, (n, p)."""
-        found = table.read(data, self.columns, self.options.estimator)
-        if not self.options.takes_gaps:
-            table.refuse_gaps(found)
-        return found.values
+    def _describe_cells(self) -> list[str]:
+        report, lines = self.report, []
+        scales = Counter("shifted log" if name.startswith("log(") else name for name in self.transformations)
+        if set(scales) != {"none"}:
+            counts = (f"{count:,} {'as given' if name == 'none' else name}" for name, count in scales.most_common())
+            lines.append(f"Scales: {', '.join(counts)}")
+        if count := int(report.wild.sum()):
+            names = [
+                self.columns.names[j] for j in np.argsort(-report.wild, kind="stable")[: np.count_nonzero(report.wild)]
+            ]
+            more = f" and {len(names) - 3:,} more" * (len(names) > 3)
+            lines.append(f"{count:,} wild cell(s) set aside, in {listing(names[:3])}{more}")
+        return lines
+
+    def read(self, data: Any) -> Table:
+        """The model's variables from a user's table."""
+        found = read_table(self.options, data, self.columns)
+        with computing():
+            warn_of_other_scale(self.scorer.observer, found, self.columns)
+        return found
 
     def read_codes(self, data: Any) -> np.ndarray:
         """Scores from a user's table: by name if its columns are named as components, else in order."""
@@ -112,38 +133,25 @@ class Model:
             raise InputError(f"A reconstruction needs the first components, not {listing(found.names)} alone.")
         return found.values[:, [found.names.index(name) for name in leading]]
 
-    def transform(self, values: np.ndarray) -> np.ndarray:
-        return self._by_blocks(self.columns.narrow(values), self.n_components, Scorer.codes)
+    def transform(self, found: Table) -> np.ndarray:
+        return self.by_rows(
+            found, self.n_components, lambda scorer, cells: scorer.codes(scorer.observer.read(cells).cells)
+        )
 
     def reconstruct(self, codes: np.ndarray) -> np.ndarray:
         """Rows in their own units, from their first j codes."""
         if not 1 <= codes.shape[1] <= self.n_components:
             raise InputError(f"The scores must have from 1 to {self.n_components} columns, not {codes.shape[1]}.")
 
-        def decode(scorer: Scorer, block: Tensor) -> Tensor:
-            return scorer.scaling.undo(scorer.network.decode(block))
+        def decode(scorer: Scorer, rows: slice, device: torch.device) -> Tensor:
+            return scorer.observer.in_units(scorer.decode(tensor(codes[rows], device)[None]))
 
-        return self.columns.widen(self._by_blocks(codes, len(self.columns.kept), decode))
-
-    def impute(self, values: np.ndarray) -> np.ndarray:
-        """A copy with the gaps filled."""
-
-        def predict(scorer: Scorer, block: Tensor) -> Tensor:
-            moved = {m: combine(lambda part: part.to(block.device), g) for m, g in self.residuals.items()}
-            return posterior.impute(scorer, moved, block)
-
-        filled, gaps = np.array(values, order="C"), np.isnan(values)
-        rows = np.flatnonzero(gaps.any(1))
-        predicted = self._by_blocks(self.columns.narrow(values[rows]), len(self.columns.kept), predict, effort=20)
-        filled[gaps] = np.maximum(self.columns.widen(predicted), self.report.lowest)[gaps[rows]]
-        return filled
+        return self.columns.widen(self._by_blocks(len(codes), len(self.columns.kept), decode))
 
     def normal(self, codes: np.ndarray) -> np.ndarray:
-        """The training rows' rank-based inverse normal transform, applied to any codes."""
-        scores, levels = (part[0].numpy() for part in self.quantiles)
-        with computing():
-            ranks = np.stack([np.interp(*series) for series in zip(codes.T, scores, levels, strict=False)], 1)
-            return torch.special.ndtri(torch.from_numpy(ranks)).numpy()
+        """The training rows' rank-based inverse normal transform, which goes on as a straight line beyond them."""
+        with computing(codes.size):
+            return self.quantiles.normal(tensor(codes.T)[None])[0].numpy().T
 
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
         """Quantiles of the scores, (m, levels), and the varying variables' curves there, (m, levels, p)."""
@@ -151,16 +159,22 @@ class Model:
             scores, paths = curves(self.scorer, self.quantiles)
         return scores[0].numpy(), paths[0].numpy()
 
-    def _by_blocks(
-        self, values: np.ndarray, width: int, work: Callable[[Scorer, Tensor], Tensor], effort: int = 1
-    ) -> np.ndarray:
-        n = len(values)
-        device = pick_device(self.options.device, n, 2e-9 * effort * values.size * self.n_components)
+    def by_rows(self, found: Table, width: int, work: Callable[[Scorer, Cells], Tensor]) -> np.ndarray:
+        """`work` on a table's cells, which gives `width` numbers for each row."""
+
+        def on_block(scorer: Scorer, rows: slice, device: torch.device) -> Tensor:
+            return work(scorer, cells_of(found, self.columns, rows).rows(slice(None), device))
+
+        return self._by_blocks(len(found.values), width, on_block)
+
+    def _by_blocks(self, n: int, width: int, work: Callable[[Scorer, slice, torch.device], Tensor]) -> np.ndarray:
+        p = len(self.columns.kept)
+        device = pick_device(self.options.device, n, 2e-9 * n * p * self.n_components)
         result = np.empty((n, width))
-        with computing():
-            scorer = self.scorer.to(device)
-            for rows in row_blocks(n, max(width, values.shape[1]), device):
-                result[rows] = work(scorer, tensor(values[rows], device)[None])[0].cpu().numpy()
+        with computing(n * p):
+            scorer = self.scorer if device == CPU else combine(lambda part: part.to(device), self.scorer)
+            for rows in row_blocks(n, p, device) if n else ():
+                result[rows] = work(scorer, rows, device)[0].cpu().numpy()
         return result
 
 

@@ -34,10 +34,8 @@ def method_of(options: Options, columns: Columns) -> Method:
 
 def _monotone(options: MonotoneOptions, columns: Columns) -> Monotone:
     direction = options.direction
-    signs = [1.0 if direction == "increasing" else math.nan] * len(columns.names)
-    if isinstance(direction, dict):
-        for index, sign in zip(columns.locate(direction, "direction"), direction.values(), strict=True):
-            signs[index] = sign
+    usual = 1.0 if direction == "increasing" else math.nan
+    signs = columns.each(direction if isinstance(direction, dict) else None, usual, "direction")
     return Monotone(
         tuple(signs[index] for index in columns.kept),
         direction == "contrast",

@@ -1,6 +1,10 @@
 """Each method's options: their defaults and their checks."""
 
+import math
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar
 
 from fsdam.support import checks
@@ -9,6 +13,7 @@ from fsdam.support.resources import check_device
 from fsdam.tables.table import Columns
 
 DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in both
+TRANSFORMATIONS = ("auto", "none", "log")
 MOST_UNITS = 4096
 MOST_STARTS = 1000
 MOST_ITERATIONS = 10**8
@@ -19,7 +24,7 @@ class Options:
     """What all methods take."""
 
     estimator: ClassVar[str]
-    takes_gaps: ClassVar[bool] = True
+    takes_cells: ClassVar[bool] = False  # gaps, limits and ordinal levels, besides measured numbers
     takes_share: ClassVar[bool] = False
 
     n_components: Any = None
@@ -62,7 +67,7 @@ class Options:
         return True
 
     def settled(self, columns: Columns) -> "Options":
-        """A copy that means the same in any language and at any later time."""
+        """A copy that means the same in any language and at any later time: variables are given by name."""
         return replace(self, random_state=checks.seed(DEFAULT_SEED if self.random_state is None else self.random_state))
 
     def title(self) -> str:
@@ -70,8 +75,71 @@ class Options:
 
 
 @dataclass(kw_only=True)
-class IteratedOptions(Options):
-    """What the two methods that run until they converge take."""
+class ObservedOptions(Options):
+    """What the methods with an observation model take."""
+
+    takes_cells = True
+    usual_transformation: ClassVar[str] = "auto"
+
+    transformation: Any = None
+    lower: Any = None
+    upper: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if hasattr(self.transformation, "items"):
+            kinds = (*TRANSFORMATIONS, "ordinal")
+            self.transformation = _mapping(
+                "transformation", self.transformation, lambda name, kind: checks.choice(name, kind, kinds)
+            )
+        elif self.transformation is not None:
+            self.transformation = checks.choice("transformation", self.transformation, TRANSFORMATIONS)
+        self.lower, self.upper = _limits("lower", self.lower), _limits("upper", self.upper)
+
+    def settled(self, columns: Columns) -> Options:
+        named = {name: _by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
+        return Options.settled(replace(self, **named), columns)
+
+    def transformations(self, columns: Columns) -> list[str]:
+        """For each variable. An ordered factor is ordinal unless it is named."""
+        usual = self.usual_transformation if self.standardize else "none"
+        named = isinstance(self.transformation, dict)
+        kinds = columns.each(self.transformation, usual, "transformation")
+        own = columns.locate(self.transformation, "transformation") if named else []
+        return ["ordinal" if j in columns.levels and j not in own else kind for j, kind in enumerate(kinds)]
+
+
+def _mapping(name: str, given: Any, check: Callable[[str, Any], Any]) -> dict[str | int, Any]:
+    """A value for each of some variables, which go by name or by position."""
+    return {
+        key if isinstance(key, str) else checks.whole(name, key, 0, 2**31): check(name, value)
+        for key, value in given.items()
+    }
+
+
+def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
+    def limit(name: str, value: Any) -> float | None:
+        if value is None or (isinstance(value, Real) and not math.isfinite(value)):
+            return None
+        if not checks.is_number(value):
+            raise checks.refuse(name, "a number, or numbers for variables by name", value)
+        return float(value)
+
+    return _mapping(name, given, limit) if hasattr(given, "items") else limit(name, given)
+
+
+def _by_name(name: str, given: Any, columns: Columns) -> Any:
+    if not isinstance(given, dict):
+        return given
+    names = [columns.names[j] for j in columns.locate(given, name)]
+    if twice := sorted(each for each, count in Counter(names).items() if count > 1):
+        raise InputError(f"{word(name)} gives {listing(twice)} both by name and by position.")
+    return dict(zip(names, given.values(), strict=True))
+
+
+@dataclass(kw_only=True)
+class IteratedOptions(ObservedOptions):
+    """What the two autoencoders that run until they converge take."""
 
     max_iter: int
     tol: float
@@ -105,22 +173,10 @@ class MonotoneOptions(IteratedOptions):
                 allowed = f"one of {listing(named)}, or give +1, -1 or 0 for variables by name"
                 raise checks.refuse("direction", allowed, self.direction)
             return
-        self.direction = {
-            key if isinstance(key, str) else checks.whole("direction", key, 0, 2**31): checks.whole(
-                "direction", sign, -1, 1
-            )
-            for key, sign in self.direction.items()
-        }
+        self.direction = _mapping("direction", self.direction, lambda name, sign: checks.whole(name, sign, -1, 1))
 
     def settled(self, columns: Columns) -> Options:
-        if not isinstance(self.direction, dict):
-            return super().settled(columns)
-        names = [columns.names[j] for j in columns.locate(self.direction, "direction")]
-        if len(set(names)) < len(names):
-            twice = sorted({name for name in names if names.count(name) > 1})
-            raise InputError(f"{word('direction')} gives {listing(twice)} both by name and by position.")
-        named = replace(self, direction=dict(zip(names, self.direction.values(), strict=True)))
-        return Options.settled(named, columns)
+        return ObservedOptions.settled(replace(self, direction=_by_name("direction", self.direction, columns)), columns)
 
     def title(self) -> str:
         direction = self.direction if isinstance(self.direction, str) else "given"
@@ -130,6 +186,7 @@ class MonotoneOptions(IteratedOptions):
 @dataclass(kw_only=True)
 class FreeformOptions(IteratedOptions):
     estimator = "NonlinearPCA"
+    usual_transformation = "none"
 
     architecture: str = "simultaneous"
     hidden_units: int = 16
@@ -155,7 +212,6 @@ class FreeformOptions(IteratedOptions):
 @dataclass(kw_only=True)
 class PublishedOptions(Options):
     estimator = "PublishedFSDAM"
-    takes_gaps = False
 
     architecture: str = "stepwise"
     constraint: str = "grid"

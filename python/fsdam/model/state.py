@@ -10,11 +10,13 @@ import numpy as np
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
-from fsdam.engine.autoencoder.posterior import Scorer
+from fsdam.engine.autoencoder.scoring import Curvature, Scorer
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Scaling
 from fsdam.engine.observation.gaussian import Gaussian
+from fsdam.engine.observation.observer import Observer
+from fsdam.engine.observation.scales import End, Items, Scales
 from fsdam.support.messages import InputError
 from fsdam.tables.table import Columns
 
@@ -32,11 +34,19 @@ def _same(*names: str) -> dict[str, str]:
 FIELDS: dict[type, dict[str, str]] = {
     Scaling: _same("centre", "scale"),
     Gaussian: _same("mean", "loadings", "noise"),
+    Scales: _same(
+        "shift", "edge", "floor", "ceiling", "lowest", "highest", "screened", "low_fence", "high_fence", "items"
+    ),
+    End: _same("tie", "limit", "reach"),
+    Items: _same("columns", "levels", "cuts"),
+    Observer: _same("scales", "scaling", "gaussian"),
+    Curvature: _same("trend", "gaussian"),
+    Stage: _same("encoder", "earlier", "decoder"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
     Quantiles: _same("scores", "levels"),
     Rows: _same("total", "used", "incomplete", "effective", "weighted"),
     Report: _same("mse", "pca_mse", "explained", "correlations", "directions", "history", "loss")
-    | _same("iterations", "converged", "falling", "missing", "at_floor", "lowest"),
+    | _same("iterations", "converged", "falling", "missing", "at_floor", "at_ceiling", "wild", "ties"),
 }
 
 
@@ -53,27 +63,28 @@ def export(model: Model) -> dict[str, Any]:
         "rows": _fields(model.rows),
         "n_components": model.n_components,
         "sequential": model.scorer.network.sequential,
-        "imputing_stages": list(model.residuals),
+        "levels": {model.columns.names[j]: labels for j, labels in model.columns.levels.items()},
     }
     arrays: dict[str, Any] = {
         "constants": model.columns.constants,
-        **_fields(model.scorer.scaling, "scaling."),
-        **_fields(model.scorer.gaussian, "gaussian."),
+        **_fields(model.scorer.observer),
+        **_fields(model.scorer.curvature, "curvature."),
         **_fields(model.quantiles, "quantiles."),
         **_fields(model.report, "report."),
     }
     for j, stage in enumerate(model.scorer.network.stages, 1):
-        arrays |= _fields(stage.encoder, f"stage{j}.encoder.")
-        arrays[f"stage{j}.earlier"] = stage.earlier
-        arrays |= _fields(stage.decoder, f"stage{j}.decoder.")
-    for j, gaussian in model.residuals.items():
-        arrays |= _fields(gaussian, f"residuals{j}.")
-    arrays = {name: value[0].numpy() if isinstance(value, Tensor) else value for name, value in arrays.items()}
+        arrays |= _fields(stage, f"stage{j}.")
+    arrays = {name: value[0].double().numpy() if isinstance(value, Tensor) else value for name, value in arrays.items()}
     return {"header": json.dumps(header), **arrays}
 
 
 def _fields(part: Any, prefix: str = "") -> dict[str, Any]:
-    return {prefix + name: getattr(part, field) for name, field in FIELDS[type(part)].items()}
+    """A part's values by the format's names; those of a part within it have dotted names."""
+    found: dict[str, Any] = {}
+    for name, field in FIELDS[type(part)].items():
+        value = getattr(part, field)
+        found |= _fields(value, f"{prefix}{name}.") if type(value) in FIELDS else {prefix + name: value}
+    return found
 
 
 def _state(saved: Mapping[str, Any]) -> schema.State:
@@ -86,22 +97,27 @@ def restore(saved: Mapping[str, Any]) -> Model:
     header, arrays = up_to_date(_state(saved))
 
     def member(name: str) -> Tensor:
-        return tensor(arrays[name][None])
+        values = tensor(arrays[name][None])
+        return values.long() if name.endswith(".columns") else values
 
     def part(kind: type, prefix: str, get: Any = member) -> Any:
-        return kind(**{field: get(prefix + name) for name, field in FIELDS[kind].items()})
-
-    with computing():
-        stages = tuple(
-            Stage(part(Network, f"stage{j}.encoder."), member(f"stage{j}.earlier"), part(Network, f"stage{j}.decoder."))
-            for j in range(1, header["n_components"] + 1)
+        inner = kind.__annotations__
+        return kind(
+            **{
+                field: part(inner[field], f"{prefix}{name}.") if inner[field] in FIELDS else get(prefix + name)
+                for name, field in FIELDS[kind].items()
+            }
         )
+
+    names = tuple(header["names"])
+    levels = {names.index(name): tuple(labels) for name, labels in header["levels"].items()}
+    with computing():
+        stages = tuple(part(Stage, f"stage{j}.") for j in range(1, header["n_components"] + 1))
         return Model(
             KINDS[header["estimator"]](**header["options"]),
-            Columns(tuple(header["names"]), header["named"], arrays["constants"]),
+            Columns(names, header["named"], arrays["constants"], levels),
             part(Rows, "", header["rows"].__getitem__),
-            Scorer(part(Scaling, "scaling."), part(Gaussian, "gaussian."), Autoencoder(stages, header["sequential"])),
-            {j: part(Gaussian, f"residuals{j}.") for j in header["imputing_stages"]},
+            Scorer(part(Observer, ""), Autoencoder(stages, header["sequential"]), part(Curvature, "curvature.")),
             part(Quantiles, "quantiles."),
             part(Report, "report.", arrays.__getitem__),
         )

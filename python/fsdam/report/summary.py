@@ -25,7 +25,8 @@ class Summary(Tables):
     components : `mse`, variance `explained` and its `cumulative` sum, and `pca_cumulative`. The published
         recipe adds `falling_slopes`, the share of slopes at the training rows that break monotonicity.
     variables : each one's `cluster` (the component that it follows most), its Spearman `correlation` with
-        it, the share of its variance `explained`, its `missing` cells and its share `at_floor`.
+        it, the share of its variance `explained`, its `transformation`, its `missing` cells, its shares `at_floor`
+        and `at_ceiling`, and the `wild` cells that were set aside.
     correlations : Spearman, variables by components.
     """
 
@@ -60,8 +61,11 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
             "cluster": [model.component_names[j] if j >= 0 else None for j in own],
             "correlation": report.correlations[own, each],
             "explained": report.explained[-1],
+            "transformation": model.transformations,
             "missing": report.missing.astype(int),
             "at_floor": report.at_floor,
+            "at_ceiling": report.at_ceiling,
+            "wild": report.wild.astype(int),
         },
         names,
     )

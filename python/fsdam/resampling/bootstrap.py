@@ -10,7 +10,9 @@ from scipy.special import ndtri
 
 from fsdam.engine.autoencoder.curves import LEVELS, curves
 from fsdam.engine.numerics.ranks import order_codes, quantiles, spearman
+from fsdam.engine.observation.scales import Cells
 from fsdam.model.fitted import Model, explained_ratio
+from fsdam.model.observing import cells_of
 from fsdam.support import checks
 from fsdam.support.messages import word
 from fsdam.support.resources import require_memory
@@ -77,7 +79,7 @@ def bootstrap(
     keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)
     needed = 8 * count * (2 * m * len(LEVELS) * p + keep * n * (m + 1))
     require_memory(needed, f"Keeping {count:,} replicates", f"Lower {word('n_boot')}.")
-    everything = main.columns.narrow(training.table.values)
+    everything = cells_of(training.table, main.columns)
     job = _Replicates(refit, design, everything, training.rows, codes, keep)
     found = batches.run(job, refit.options, refit.shape, count, n_jobs, "replicate")
     tails = [(1 - level) / 2, (1 + level) / 2]
@@ -97,14 +99,14 @@ def bootstrap(
 class _Replicates:
     refit: Refit
     design: Design
-    everything: np.ndarray  # also the rows that took no part in the fit
+    everything: Cells  # also the rows that took no part in the fit
     used: np.ndarray | slice
     main_codes: np.ndarray
     keep: bool
 
     def __call__(self, replicates: range, device: torch.device) -> Arrays:
         refit, (rows, counted) = self.refit, self.design.batch(replicates)
-        fit = refit.fit(refit.values[rows], refit.weights[rows] * counted, refit.plain_starts(len(rows)), device)
+        fit = refit.fit(refit.drawn(rows), refit.weights[rows] * counted, refit.plain_starts(len(rows)), device)
         codes = matching.score(fit, self.everything)
         order, agreement = matching.match(self.main_codes, codes[:, self.used], refit.weights)
         member, signs = np.arange(len(rows))[:, None], np.where(agreement < 0, -1.0, 1.0)[..., None]
@@ -118,13 +120,13 @@ class _Replicates:
             "converged": converged(fit),
             "mse": refit.mse(fit),
             "order": order,
-            "correlations": matched(spearman(fit.data.sample, ordering).mT) * signs,
+            "correlations": matched(spearman(fit.data.face, ordering).mT) * signs,
             "curves": np.where(signs[..., None] > 0, paths, paths[:, :, ::-1]),
         }
         if self.keep:
             found["scores"] = (matched(codes.mT) * signs).swapaxes(1, 2)
-            found["counts"] = np.zeros((len(rows), len(self.everything)), np.int32)
-            np.add.at(found["counts"], (member, np.arange(len(self.everything))[self.used][rows]), counted)
+            found["counts"] = np.zeros((len(rows), codes.shape[1]), np.int32)
+            np.add.at(found["counts"], (member, np.arange(codes.shape[1])[self.used][rows]), counted)
         return found
 
 

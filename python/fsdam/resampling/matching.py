@@ -6,15 +6,19 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from fsdam.engine.autoencoder.stages import Fit
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import order_codes
 from fsdam.engine.numerics.runtime import row_blocks, tensor
+from fsdam.engine.observation.scales import Cells
 
 
-def score(fit: Fit, values: np.ndarray) -> Tensor:
+def score(fit: Fit, cells: Cells) -> Tensor:
     """Every member's codes for the same rows, (B, n, m)."""
-    scorer, device = fit.scorer, fit.codes.device
-    blocks = row_blocks(len(values), values.shape[1], device)
-    return torch.cat([scorer.codes(tensor(values[rows], device)[None]) for rows in blocks], 1)
+    (_, n, p), scorer, device = cells.x.shape, fit.scorer, fit.codes.device
+    cells = combine(lambda part: part.expand(len(fit.codes), -1, -1), cells)
+    return torch.cat(
+        [scorer.codes(scorer.observer.read(cells.rows(rows, device)).cells) for rows in row_blocks(n, p, device)], 1
+    )
 
 
 def match(main: np.ndarray, codes: Tensor, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,14 @@
 from typing import Any
 
 import numpy as np
+import torch
 
+from fsdam.engine.autoencoder.curves import LEVELS
+from fsdam.engine.numerics.ranks import order_codes, quantiles
+from fsdam.engine.numerics.runtime import computing, tensor
+from fsdam.engine.numerics.sample import Sample
 from fsdam.model import fitting
 from fsdam.model.fitted import Model, model_of
-from fsdam.model.methods import method_of
 from fsdam.model.options import Options
 from fsdam.support.messages import InputError, word
 from fsdam.tables.training import Training
@@ -35,19 +39,18 @@ def main_fit(holder: Any, data: Any, weights: Any) -> tuple[Model, np.ndarray, T
     options = options_of(holder, weights)
     model = model_of(holder) if is_fitted(holder) else fitting.fit(options, data, weights)
     training = fitting.read_training(model.options, data, weights, model.columns)
-    codes = model.transform(training.table.values[training.rows])
+    codes = model.transform(training.table.take(training.rows))
     if not _fitted_to(model, training, codes):
         raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
-    method = method_of(model.options, model.columns)
-    return model, codes, training, Refit(model.options, method, model.n_components, training.values, training.weights)
+    return model, codes, training, Refit.of(model.options, training, model.n_components)
 
 
 def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
-    """Whether these rows give the model's own error."""
+    """Whether these rows and weights give the distribution of scores that the model holds."""
     if len(training.values) != model.rows.used or not np.array_equal(training.columns.kept, model.columns.kept):
         return False
-    fitted = model.columns.narrow(model.reconstruct(codes))
-    scale = model.scorer.scaling.scale[0].numpy() if model.options.standardize else 1
-    squares = np.square((training.values - fitted) / scale)
-    mse = (training.weights @ np.nansum(squares, 1)) / (training.weights @ (~np.isnan(squares)).sum(1))
-    return bool(abs(mse - model.report.mse[-1]) <= 1e-7 * model.report.mse[0])
+    with computing(codes.size):
+        weights = tensor(training.weights / training.weights.sum())[None, :, None]
+        found = quantiles(Sample(weights, None, weights), order_codes(tensor(codes)[None]))
+        levels = tensor(LEVELS)
+        return torch.allclose(found.at(levels), model.quantiles.at(levels), atol=1e-3)

@@ -6,10 +6,15 @@ import numpy as np
 import torch
 
 from fsdam.engine.autoencoder.stages import Fit, Method, fit_stages
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.starts import Starts
-from fsdam.model import fitting
+from fsdam.engine.observation.learning.margins import Request
+from fsdam.engine.observation.scales import Cells
 from fsdam.model.measures import error_unit
+from fsdam.model.methods import method_of
+from fsdam.model.observing import cells_of, prepare_members, request_of
 from fsdam.model.options import Options
+from fsdam.tables.training import Training
 
 from .batches import give_up_if_abandoned
 
@@ -21,17 +26,29 @@ class Refit:
     options: Options
     method: Method
     n_components: int
-    values: np.ndarray  # (n, p): the rows with weight and data, and the columns that vary
+    request: Request
+    cells: Cells  # a batch of one: the rows with weight and data, and the columns that vary
     weights: np.ndarray
+
+    @classmethod
+    def of(cls, options: Options, training: Training, n_components: int) -> "Refit":
+        """From settled options."""
+        cells, method = cells_of(training.table, training.columns, training.rows), method_of(options, training.columns)
+        return cls(options, method, n_components, request_of(options, training), cells, training.weights)
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Rows, variables and components."""
-        n, p = self.values.shape
+        _, n, p = self.cells.x.shape
         return n, p, self.n_components
 
-    def fit(self, values: np.ndarray, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
-        data = fitting.prepare_members(self.options, values, weights, self.options.random_state, device)
+    def drawn(self, rows: np.ndarray) -> Cells:
+        """A table for each list of rows, (B, rows)."""
+        return combine(lambda part: part[0, torch.from_numpy(rows)], self.cells)
+
+    def fit(self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
+        """Everything is learnt anew, the scales and limits too."""
+        data = prepare_members(self.options, self.request, cells, weights, device)
         return fit_stages(data, self.method, self.n_components, starts, give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:
@@ -39,7 +56,7 @@ class Refit:
 
     def mse(self, fit: Fit) -> np.ndarray:
         """In the reported units, from 0 components."""
-        return (fit.mse * error_unit(self.options, fit.data.scaling)).cpu().numpy()
+        return (fit.mse * error_unit(self.options, fit.data.observer.scaling)).cpu().numpy()
 
 
 def converged(fit: Fit) -> np.ndarray:

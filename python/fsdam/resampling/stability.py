@@ -64,7 +64,9 @@ class _Restarts:
 
     def __call__(self, starts: range, device: torch.device) -> Arrays:
         refit = self.refit
-        values, weights = (np.broadcast_to(part, (len(starts), *part.shape)) for part in (refit.values, refit.weights))
-        fit = refit.fit(values, weights, Starts(self.seed, tuple(start + 1 for start in starts)), device)
+        rows = np.tile(np.arange(len(refit.weights)), (len(starts), 1))
+        fit = refit.fit(
+            refit.drawn(rows), refit.weights[rows], Starts(self.seed, tuple(start + 1 for start in starts)), device
+        )
         order, agreement = matching.match(self.main_codes, fit.codes, refit.weights)
         return {"converged": converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

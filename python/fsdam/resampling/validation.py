@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fsdam.engine.autoencoder.holdout import held_out_squares, linear_autoencoder
+from fsdam.engine.autoencoder.holdout import HeldOut, held_out_squares, linear_autoencoder
 from fsdam.engine.autoencoder.stages import Method
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.runtime import CPU, computing, tensor
-from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.observation.observer import Observer
 from fsdam.model import fitting
 from fsdam.model.fitted import model_of
+from fsdam.model.measures import error_unit
 from fsdam.model.methods import method_of
+from fsdam.model.observing import prepare_members
 from fsdam.model.options import FreeformOptions, MonotoneOptions, Options
 from fsdam.support import checks
 from fsdam.support.messages import InputError, word
@@ -81,31 +84,29 @@ def cross_validate(
     like = model_of(model).columns if reference.is_fitted(model) else None
     training = fitting.read_training(options, X, sample_weight, like)
     methods = [method_of(replace(options, alpha=alpha), training.columns) for alpha in tried]  # type: ignore[arg-type]
-    refit = _refit(options, methods[0], training, seed)
+    refit, yardstick = _refit(options, training, seed)
     found = batches.run(
-        _Folds(refit, methods, folds, seed), refit.options, refit.shape, folds * repeats, n_jobs, "fold"
+        _Folds(refit, yardstick, methods, folds, seed), refit.options, refit.shape, folds * repeats, n_jobs, "fold"
     )
     return _choose(found, tried, folds, training.columns)
 
 
-def _refit(options: Options, method: Method, training: Training, seed: int) -> Refit:
-    """The data in the units of the reported errors, and the most components to try."""
+def _refit(options: Options, training: Training, seed: int) -> tuple[Refit, Observer]:
+    """How to fit the rows that are used, with the most components to try; and the scale on which errors are told."""
     n, p = training.values.shape
     if p < 2:
         raise InputError("Cross-validation predicts each variable from the others, and needs two that vary.")
-    rows = table.some_rows(n, MOST_ROWS, seed)
-    values, weights = training.values[rows], training.weights[rows]
-    with computing():
-        data = fitting.prepare_members(options, values[None], weights[None], seed, CPU)
-        errors = fitting.pca_errors(options, data.sample, MOST_UNASKED)
-        if options.standardize:
-            values = data.scaling.apply(tensor(values))[0].numpy()
-    return Refit(options.settled(training.columns), method, len(errors), values, weights)
+    refit, rows = Refit.of(options.settled(training.columns), training, 1), table.some_rows(n, MOST_ROWS, seed)
+    refit = replace(refit, cells=refit.drawn(rows[None]), weights=refit.weights[rows])
+    with computing(len(rows) * p):
+        data = prepare_members(refit.options, refit.request, refit.cells, refit.weights[None], CPU)
+        return replace(refit, n_components=len(fitting.pca_errors(options, data.sample, MOST_UNASKED))), data.observer
 
 
 @dataclass(frozen=True)
 class _Folds:
     refit: Refit
+    yardstick: Observer
     methods: list[Method]
     n_folds: int
     seed: int
@@ -113,36 +114,40 @@ class _Folds:
     def hidden(self, number: int) -> np.ndarray:
         """The cells of one fold. A row's cells are dealt out evenly, so no fold takes them all."""
         repeat, fold = divmod(number, self.n_folds)
-        rng, (n, p) = np.random.default_rng([self.seed, repeat]), self.refit.values.shape
+        rng, (n, p, _) = np.random.default_rng([self.seed, repeat]), self.refit.shape
         dealt = rng.permuted(np.broadcast_to(np.arange(p), (n, p)), axis=1) + rng.permutation(n)[:, None]
-        return (dealt % self.n_folds == fold) & ~np.isnan(self.refit.values)
+        return dealt % self.n_folds == fold
 
     def __call__(self, numbers: range, device: torch.device) -> Arrays:
         refit, m = self.refit, self.refit.n_components
-        hidden = np.stack([self.hidden(number) for number in numbers])
-        values = np.where(hidden, np.nan, refit.values)
+        hidden = torch.from_numpy(np.stack([self.hidden(number) for number in numbers]))
+        cells = refit.cells.without(hidden)
         weights = np.broadcast_to(refit.weights, hidden.shape[:2])
+        yardstick = combine(lambda part: part.to(device), self.yardstick)
+        held_out = HeldOut.of(
+            yardstick,
+            refit.cells.rows(slice(None), device),
+            hidden.to(device),
+            tensor(weights / weights[0].sum(), device)[..., None],
+        )
         # A model that does not hold the smaller ones is fitted anew for each number.
         groups = [range(1, m + 1)] if refit.options.nested else [range(j, j + 1) for j in range(1, m + 1)]
         squares, held, done = [], [], []
         for method in self.methods:
             for counts in groups:
                 each = replace(refit, method=method, n_components=counts[-1])
-                fit = each.fit(values, weights, refit.plain_starts(len(numbers)), device)
-                scaling, sample = fit.data.scaling, fit.data.sample
-                truth = scaling.apply(tensor(np.nan_to_num(refit.values), device)[None])
-                cells = Sample(truth, torch.from_numpy(hidden).to(device), sample.weights)
-                squares.append(held_out_squares(fit, fit.network, cells, counts))
+                fit = each.fit(cells, weights, refit.plain_starts(len(numbers)), device)
+                squares.append(held_out_squares(fit, fit.network, held_out, counts))
                 held.append(1 - fit.errors[:, counts.start :] / fit.errors[:, :1].clamp_min(1e-12))
                 done.append(converged(fit))
-        pca = held_out_squares(fit, linear_autoencoder(sample.rows(slice(None)), m), cells, range(1, m + 1))
-        unit = scaling.scale.square()
+        pca = held_out_squares(fit, linear_autoencoder(fit.data.sample.rows(slice(None)), m), held_out, range(1, m + 1))
+        unit = error_unit(refit.options, yardstick.scaling)[..., None]
         arrays = {
             "squares": (torch.cat(squares, 1) * unit).unflatten(1, (-1, m)),
             "held": torch.cat(held, 1).unflatten(1, (-1, m)),
             "pca": pca * unit,
-            "null": cells.mean(cells.mask(truth).square()) * unit,
-            "coverage": cells.coverage,
+            "null": held_out.squares(fit.data.observer, torch.zeros_like(fit.data.sample.y)) * unit,
+            "coverage": held_out.sample.coverage,
         }
         return {"converged": np.all(done, 0), **{name: array.cpu().numpy() for name, array in arrays.items()}}
 

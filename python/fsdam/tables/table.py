@@ -30,6 +30,11 @@ class Table(NamedTuple):
     def labels(self) -> tuple[str, ...]:
         return self.names or _default_names(self.values.shape[1])
 
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        covariates = {name: each._replace(values=each.values[rows]) for name, each in self.covariates.items()}
+        sides = None if self.sides is None else self.sides[rows]
+        return self._replace(values=self.values[rows], sides=sides, covariates=covariates)
+
 
 class Columns(NamedTuple):
     """The markers that a model was fitted to."""
@@ -74,6 +79,15 @@ class Columns(NamedTuple):
                 f"to {len(self.names) - 1 + first}, or these names: {listing(self.names[:50])}."
             )
         return [places[key] for key in keys]
+
+    def each(self, given: Any, usual: Any, argument: str) -> list[Any]:
+        """A value for every variable, from one for all or from a mapping; `usual` where that gives none."""
+        if not isinstance(given, dict):
+            return [usual if given is None else given] * len(self.names)
+        values = [usual] * len(self.names)
+        for place, value in zip(self.locate(given, argument), given.values(), strict=True):
+            values[place] = usual if value is None else value
+        return values
 
 
 def read(
@@ -169,19 +183,3 @@ def require_numbers(table: Table) -> None:
                 f"The published recipe cannot take {kind}, which these columns have: "
                 f"{listing(labels[j] for j in columns)}. Use {word('FSDAM')}, which does."
             )
-
-
-refuse_gaps = require_numbers
-
-
-def with_columns(data: Any, columns: Mapping[int, np.ndarray]) -> Any:
-    from . import frames  # noqa: PLC0415
-
-    return frames.with_columns(data, columns)
-
-
-def with_gaps_filled(data: Any, like: Columns, observed: np.ndarray, filled: np.ndarray) -> Any:
-    if frame_names(data) is None:
-        return filled
-    places = read(data, like).places
-    return with_columns(data, {places[j]: filled[:, j] for j in np.flatnonzero(np.isnan(observed).any(0)).tolist()})

@@ -11,6 +11,7 @@ from fsdam.support.messages import DataWarning, InputError, listing, position, s
 from .table import Columns, Table
 
 FEWEST_ROWS = 3
+FEWEST_MEASURED = 5  # cells of a marker that is otherwise censored
 
 
 def _read_weights(weights: Any, n: int) -> np.ndarray:
@@ -55,12 +56,16 @@ def select_training(table: Table, weights: Any, quiet: bool = False) -> Training
     rows: np.ndarray | slice = slice(None) if weights.all() else np.flatnonzero(weights)
     values = table.values[rows]
     _require_rows(len(values), " with positive weight")
-    columns = Columns(table.labels, table.names is not None, _constants(values, table.labels))
+    constants = _constants(values, table.labels)
+    if table.sides is not None:
+        constants = _hardly_measured(values, table.sides[rows], constants)
+    columns = Columns(table.labels, table.names is not None, constants, table.levels)
     if len(columns.kept) == 0:
         raise InputError(f"Every column of {word('X')} is constant, so no component is possible.")
     if len(columns.kept) < p and not quiet:
         constant = [name for name, value in zip(columns.names, columns.constants, strict=True) if not np.isnan(value)]
-        warn(f"Constant columns are left out of the fit, and rebuilt as they are: {listing(constant)}.", DataWarning)
+        which = "Constant columns" + ", and those hardly ever within their limits," * (table.sides is not None)
+        warn(f"{which} are left out of the fit, and rebuilt as they are: {listing(constant)}.", DataWarning)
     values = columns.narrow(values)
     gaps, missing, incomplete = np.isnan(table.values), np.zeros(p), 0
     if gaps.any():
@@ -68,6 +73,8 @@ def select_training(table: Table, weights: Any, quiet: bool = False) -> Training
         if (empty := columns.narrow(gaps[rows]).all(1)).any():
             rows, values = np.arange(n)[rows][~empty], values[~empty]
             _require_rows(len(values), " with something observed")
+        if not quiet:
+            _warn_of_strangers(values, [columns.names[j] for j in columns.kept])
     used = weights[rows]
     if used.sum() ** 2 < 1.5 * np.square(used).sum():  # not by BLAS, which can hang after a fork
         raise InputError(f"{word('sample_weight')} puts nearly all the weight on one row, which has no variance.")
@@ -95,3 +102,34 @@ def _constants(values: np.ndarray, labels: Sequence[str]) -> np.ndarray:
         raise InputError(f"Nothing is observed in these columns of {word('X')}: {listing(empty)}. Leave them out.")
     constants[doubtful] = np.where(varies(rest), np.nan, highest)
     return constants
+
+
+def _hardly_measured(values: np.ndarray, sides: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    """`constants`, and the usual limit of each marker that is censored in all but a few of its cells."""
+    censored = np.count_nonzero(sides, axis=0)
+    measured = (~np.isnan(values)).sum(0) - censored
+    constants = constants.copy()
+    for j in np.flatnonzero(measured < np.minimum(FEWEST_MEASURED, censored / 10)):
+        constants[j] = np.median(values[sides[:, j] != 0, j])
+    return constants
+
+
+def _warn_of_strangers(values: np.ndarray, names: Sequence[str]) -> None:
+    """Name two sets of markers that no row has together, if there are any."""
+    seen = ~np.isnan(values)
+    counts = seen.sum(0)
+    sparse = np.flatnonzero(counts + counts.min() <= len(values))  # two others must share a row
+    bits = np.packbits(seen[:, sparse].T, axis=1)
+
+    def strangers(j: int) -> np.ndarray:
+        return np.flatnonzero(~(bits & bits[j]).any(1))
+
+    for j in np.argsort(counts[sparse], kind="stable")[:200]:
+        if len(others := strangers(j)):
+            one, other = ([names[k] for k in sparse[group[:20]]] for group in (strangers(others[0]), others))
+            warn(
+                f"No row has both one of {listing(one)} and one of {listing(other)}. "
+                "How those sets relate is inferred from the other markers alone, if there are any.",
+                DataWarning,
+            )
+            return

@@ -1,12 +1,10 @@
 """Frames as scikit-learn hands them on."""
 
 import numpy as np
-import pytest
 from helpers import QUICK
 from sklearn.compose import ColumnTransformer
 
 
-@pytest.mark.xfail(reason="get_feature_names_out does not yet ask Columns.numbered")
 def test_integer_labels_in_a_column_transformer(data):
     numbered = data.set_axis(range(9), axis=1)
     steps = ColumnTransformer([("panel", QUICK["FSDAM"](2), list(range(1, 9)))], remainder="passthrough")

@@ -7,7 +7,7 @@ from torch import Tensor
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import tensor
 
-from .posterior import Scorer
+from .scoring import Scorer
 
 # Quantiles of a score, on which fits can be compared; symmetric, so a reversed curve is on them too.
 LEVELS = np.concatenate([[0.01], np.linspace(0.025, 0.975, 39), [0.99]])
@@ -18,4 +18,4 @@ def curves(scorer: Scorer, quantiles: Quantiles) -> tuple[Tensor, Tensor]:
     scores = quantiles.at(tensor(LEVELS, quantiles.scores.device))
     medians = scores[:, None, :, len(LEVELS) // 2].expand(-1, len(LEVELS), -1)
     paths = [torch.cat([medians[..., :j], scores[:, j, :, None]], 2) for j in range(scores.shape[1])]
-    return scores, torch.stack([scorer.scaling.undo(scorer.network.decode(path)) for path in paths], 1)
+    return scores, torch.stack([scorer.observer.in_units(scorer.decode(path)) for path in paths], 1)

@@ -17,7 +17,7 @@ def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
 
 def unit_slopes(hidden: Tensor) -> Tensor:
     """The derivative of tanh units, from their values: 1 - hidden^2."""
-    return torch.ops.aten.tanh_backward(hidden.new_ones(()), hidden)
+    return torch.addcmul(hidden.new_ones(()), hidden, hidden, value=-1)
 
 
 def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ class Network(NamedTuple):
 
     def add_first_layer(self, x: Tensor, hidden: Tensor, d_hidden: Tensor) -> Tensor:
         """On a gradient: add what d loss / d hidden implies; return d loss / d (x @ w_in)."""
-        d_inner = torch.ops.aten.tanh_backward(d_hidden, hidden)
+        d_inner = unit_slopes(hidden).mul_(d_hidden)
         self.w_in.baddbmm_(x.mT, d_inner)
         self.b_in.add_(d_inner.sum(1, keepdim=True))
         return d_inner
@@ -122,6 +122,9 @@ class Autoencoder(NamedTuple):
 
     stages: tuple[Stage, ...]
     sequential: bool
+
+    def first(self, m: int) -> "Autoencoder":
+        return self._replace(stages=self.stages[:m])
 
     def encode(self, y: Tensor) -> Tensor:
         codes = y[..., :0]

@@ -9,46 +9,16 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.numerics.pca import sign_of
-from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale, spread
+from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.gaussian import Gaussian, fit_gaussian
+from fsdam.engine.observation.learning.preparing import Prepared as Prepared  # noqa: PLC0414
 
+from .incomplete import optimism
 from .networks import Autoencoder, Stage
-from .posterior import Scorer
-
-SEARCH_ROWS = 12_000  # settle a few thousand parameters; longer data is thinned for the search
+from .scoring import Scorer
 
 Tick = Callable[[], None]
-
-
-class Prepared(NamedTuple):
-    """A standardised sample with its gaps filled, and what did that."""
-
-    sample: Sample
-    search: Sample  # all of its rows, or SEARCH_ROWS that stand for them
-    scaling: Scaling
-    gaussian: Gaussian
-    variances: Tensor  # (B, 1, p): the errors with no component
-
-
-def prepare(x: Tensor, weights: Tensor, scaled: Callable[[Scaling], Scaling], seed: int) -> Prepared:
-    """Take over x (B, n, p), NaN in its gaps. `scaled` turns its means and spreads into a scaling."""
-    sample = observe(x, weights)
-    moments = spread(sample)
-    scaling = scaled(moments)
-    rescale(sample, scaling)
-    mean = (moments.centre - scaling.centre) / scaling.scale
-    variances = sample.errors(lambda _: mean)
-    search = sample.thinned(SEARCH_ROWS, seed)
-    gaussian = fit_gaussian(search)
-    if sample.seen is not None:
-        for rows, block in sample.blocks():
-            assert block.seen is not None
-            sample.y[:, rows] = gaussian.fill(block.y, block.seen)
-        sample = replace(sample)  # forgets what it knew of the unfilled rows
-        search = sample.thinned(SEARCH_ROWS, seed)
-    return Prepared(sample, search, scaling, gaussian, variances)
 
 
 class Trained(NamedTuple):
@@ -59,6 +29,7 @@ class Trained(NamedTuple):
     errors: Tensor  # (B, 1, p)
     solution: Solution
     directions: Tensor | None = None  # (B, 1, p), if the decoder is monotone by construction
+    tie: Tensor | None = None  # (B,), if the method measures how nearly another axis tied with this stage's
 
 
 def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) -> Trained:
@@ -105,18 +76,19 @@ class Fit:
     data: Prepared
     network: Autoencoder
     codes: Tensor  # (B, n, m)
-    errors: Tensor  # (B, m + 1, p): each variable's, with 0 ... m components
+    errors: Tensor  # (B, m + 1, p): each variable's with 0 ... m components, had every cell been measured
     solutions: list[Solution] = field(default_factory=list)
     directions: list[Tensor] = field(default_factory=list)
+    ties: list[Tensor] = field(default_factory=list)
 
     @property
     def scorer(self) -> Scorer:
-        return Scorer(self.data.scaling, self.data.gaussian, self.network)
+        return Scorer(self.data.observer, self.network)
 
     @property
     def mse(self) -> Tensor:
         """(B, m + 1)."""
-        return self.data.sample.pooled(self.errors)
+        return self.errors.mean(2)
 
 
 def fit_stages(
@@ -132,7 +104,17 @@ def fit_stages(
                 "Standardise the variables, or take logs of those that span many orders of magnitude."
             )
         fit.network = fit.network._replace(stages=(*fit.network.stages, trained.stage))
-        fit.codes, fit.errors = trained.codes, torch.cat([fit.errors, trained.errors], 1)
+        errors, before = trained.errors, fit.errors[:, -1:]
+        if data.search.doubt is not None:
+            searched = (
+                fit.network.encode(data.search.y) if data.search.y.shape != data.sample.y.shape else trained.codes
+            )
+            errors = (errors + optimism(data.search, fit.network, searched)).clamp_min(0)
+            # This is an estimate, and a further component cannot really lose what the earlier ones held.
+            errors = errors.where(errors.mean(2, keepdim=True) <= before.mean(2, keepdim=True), before)
+        fit.codes, fit.errors = trained.codes, torch.cat([fit.errors, errors], 1)
+        if trained.tie is not None:
+            fit.ties.append(trained.tie)
         if trained.directions is not None:
             fit.directions.append(trained.directions)
         tick(len(fit.solutions))

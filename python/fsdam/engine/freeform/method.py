@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Network, Stage, flatten, tanh_units, views
-from fsdam.engine.autoencoder.stages import Prepared, Tick, Trained, by_convention, evaluate, remainder
+from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention, evaluate, remainder
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import leading_axes, sign_of
 from fsdam.engine.numerics.regression import Equations, ridge
@@ -17,6 +17,7 @@ from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution, lbfgs
 from fsdam.engine.numerics.starts import Starts, best_of
+from fsdam.engine.observation.learning.preparing import Prepared
 
 TRAINING_ROWS = 4000
 FEWEST_CELLS = 1000  # or the ridge would flatten even an exact curve of a few dozen points

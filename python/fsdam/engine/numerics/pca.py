@@ -9,12 +9,18 @@ from torch import Tensor
 from .runtime import argsort, tensor
 from .sample import Sample
 
-EXACT_UP_TO = 32  # variables; a wider covariance is held as leading axes plus a diagonal
+EXACT_UP_TO = 32  # variables; beyond them the leading axes are found by iteration
 
 
 def sign_of(values: Tensor) -> Tensor:
     """The sign, with +1 for 0."""
     return torch.ones_like(values).masked_fill_(values < 0, -1)
+
+
+def root(covariance: Tensor) -> Tensor:
+    """Rows R with R' R = covariance: its principal axes, shortest first, each as long as its standard deviation."""
+    variances, axes = torch.linalg.eigh(covariance)
+    return axes.mT * variances.clamp_min(0).sqrt()[..., None]
 
 
 def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
@@ -25,8 +31,7 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     """
     _, n, p = rows.shape
     if p <= EXACT_UP_TO:
-        variances, axes = torch.linalg.eigh(rows.mT @ rows)
-        return (axes * variances.clamp_min(0).sqrt()[:, None]).flip(2)
+        return root(rows.mT @ rows).mT.flip(2)
     # The random start goes to the rows by their rank in length, so their order does not matter.
     ranks = argsort(argsort(rows.norm(dim=2)))
     basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks]
@@ -36,40 +41,38 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     return loadings @ torch.linalg.eigh(loadings.mT @ loadings).eigenvectors.flip(2)
 
 
+def covariance_rows(sample: Sample) -> tuple[Tensor, Tensor]:
+    """The mean, and rows R whose R' R is the covariance that the table would have with every cell measured."""
+    mean = sample.mean(sample.y)
+    rows = (sample.y - mean).mul_(sample.weights.sqrt())
+    return mean, rows if sample.doubt is None else torch.cat([rows, sample.doubt.rows], 1)
+
+
 class Spectrum(NamedTuple):
     """Linear PCA of one table."""
 
     errors: Tensor  # the mean squared error with 1 ... m components
-    rank: int
+    rank: int  # of the rows, and so the most components that they can have
 
 
 def spectrum(sample: Sample, most: int) -> Spectrum:
-    """PCA of a one-member sample whose gaps are filled; errors are over observed cells."""
+    """The error with m components is the sum of the covariance's other eigenvalues, over p."""
     _, n, p = sample.y.shape
-    mean = sample.total(lambda _, block: block.mean(block.y))
+    if n < p:  # R R' has the eigenvalues of R' R
+        rows = covariance_rows(sample.rows(slice(None)))[1][0]
+        whole = rows @ rows.T
+        known = whole[:n, :n]
+    else:
+        mean = sample.total(lambda _, block: block.mean(block.y))
 
-    def centred(block: Sample) -> Tensor:
-        return (block.y - mean).mul_(block.weights.sqrt())[0]
+        def cross_products(_: slice, block: Sample) -> Tensor:
+            rows = (block.y - mean).mul_(block.weights.sqrt())[0]
+            return rows.T @ rows
 
-    def cross_products(_: slice, block: Sample) -> Tensor:
-        rows = centred(block)
-        return rows.T @ rows
-
-    wide = centred(sample.rows(slice(None))) if n < p else None
-    gram = sample.total(cross_products) if wide is None else wide @ wide.T
-    variances = torch.linalg.eigvalsh(gram).flip(0).clamp_min(0)
-    rank = int((variances > 1e-12 * variances[0]).sum())
-    m = min(most, rank)
-    if sample.seen is None:
-        return Spectrum((variances.sum() - variances.cumsum(0)[:m]).clamp_min(0) / p, rank)
-    axes = torch.linalg.eigh(gram).eigenvectors.flip(1)[:, :m]
-    axes = axes if wide is None else wide.T @ axes / variances[:m].sqrt()
-
-    def squares(_: slice, block: Sample) -> Tensor:
-        left = centred(block)
-        scores = left @ axes
-        return torch.stack(
-            [block.mask(left.addr_(scores[:, j], axes[:, j], alpha=-1)).square().sum() for j in range(m)]
-        )
-
-    return Spectrum(sample.total(squares) / sample.coverage.sum(), rank)
+        known = sample.total(cross_products)
+        whole = known if sample.doubt is None else known + sample.doubt.rows[0].T @ sample.doubt.rows[0]
+    variances = torch.linalg.eigvalsh(known).flip(0).clamp_min(0)
+    rank, rest = int((variances > 1e-12 * variances[0]).sum()), 0.0
+    if sample.doubt is not None:
+        variances, rest = torch.linalg.eigvalsh(whole).flip(0).clamp_min(0), sample.doubt.rest.sum().item()
+    return Spectrum((variances.sum() + rest - variances.cumsum(0)[: min(most, rank)]).clamp_min(0) / p, rank)

@@ -94,11 +94,21 @@ class Quantiles(NamedTuple):
 
     def at(self, levels: Tensor) -> Tensor:
         """The scores at these levels, interpolated, (B, m, len(levels))."""
-        levels = levels.expand(*self.levels.shape[:2], -1).contiguous()
-        above = torch.searchsorted(self.levels.contiguous(), levels).clamp(1, self.levels.shape[2] - 1)
-        low, high = self.levels.gather(2, above - 1), self.levels.gather(2, above)
-        part = ((levels - low) / (high - low).clamp_min(TINY)).clamp(0, 1)
-        return self.scores.gather(2, above - 1).lerp(self.scores.gather(2, above), part)
+        return interpolate(levels.expand(*self.levels.shape[:2], -1), self.levels, self.scores)
+
+    def normal(self, codes: Tensor) -> Tensor:
+        """Phi^-1(F(code)) for codes (B, m, n). Beyond the training rows it goes on at its mean slope."""
+        ends, normal_ends = self.scores[..., [0, -1]], torch.special.ndtri(self.levels[..., [0, -1]])
+        slope = normal_ends.diff() / ends.diff().clamp_min(1e-12)
+        inside = codes.clamp(ends[..., :1], ends[..., 1:])
+        return torch.special.ndtri(interpolate(inside, self.scores, self.levels)).addcmul_(codes - inside, slope)
+
+
+def interpolate(at: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The broken line through the points (x, y), along the last axis, level beyond its ends."""
+    above = torch.searchsorted(x.contiguous(), at.contiguous()).clamp_(1, x.shape[2] - 1)
+    low, high = x.gather(2, above - 1), x.gather(2, above)
+    return y.gather(2, above - 1).lerp(y.gather(2, above), ((at - low) / (high - low).clamp_min(TINY)).clamp_(0, 1))
 
 
 def quantiles(sample: Sample, ordering: Ordering, most: int = 2048) -> Quantiles:

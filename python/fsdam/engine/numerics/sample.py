@@ -9,9 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .nested import combine
 from .runtime import argsort, row_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
+
+
+class Doubt(NamedTuple):
+    """What rows at their expected values lack: the mean of Cov(y | cells), which is rows' rows + diag(rest)."""
+
+    rows: Tensor  # (B, r, p)
+    rest: Tensor  # (B, 1, p)
+
+    def variances(self) -> Tensor:
+        return self.rows.square().sum(1, keepdim=True) + self.rest
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Sample:
     y: Tensor  # (B, n, p), with no NaN
     seen: Tensor | None  # (B, n, p) bool; None if every cell was observed
     weights: Tensor  # (B, n, 1), each member's sum to 1; on the device that computes
+    doubt: Doubt | None = None  # None if every cell was measured
 
     @cached_property
     def size(self) -> Tensor:
@@ -57,7 +69,7 @@ class Sample:
         """Some rows on the computing device, with the weights that they have in the whole."""
         device = self.weights.device
         seen = None if self.seen is None else self.seen[:, rows].to(device)
-        return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows])
+        return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows], self.doubt)
 
     def blocks(self) -> Iterator[tuple[slice, "Sample"]]:
         _, n, p = self.y.shape
@@ -105,8 +117,8 @@ class Sample:
         """Each member `times` times in a row."""
         if times == 1:
             return self
-        seen = None if self.seen is None else self.seen.repeat_interleave(times, 0)
-        return Sample(self.y.repeat_interleave(times, 0), seen, self.weights.repeat_interleave(times, 0))
+        parts = self.y, self.seen, self.weights, self.doubt
+        return Sample(*combine(lambda part: part.repeat_interleave(times, 0), parts))
 
     def thinned(self, most: int, seed: int) -> "Sample":
         """At most `most` rows that stand for all of them, on the computing device.
@@ -127,7 +139,7 @@ class Sample:
             return values.take_along_dim(drawn.to(values.device), 1).to(drawn.device)
 
         seen = None if self.seen is None else take(self.seen)
-        return Sample(take(self.y), seen, weights / weights.sum(1, keepdim=True))
+        return Sample(take(self.y), seen, weights / weights.sum(1, keepdim=True), self.doubt)
 
 
 class Scaling(NamedTuple):
@@ -151,19 +163,34 @@ def observe(x: Tensor, weights: Tensor) -> Sample:
 
 
 def spread(sample: Sample) -> Scaling:
-    """Each variable's weighted mean and standard deviation, with n - 1 as in R's scale()."""
-    coverage = sample.coverage.clamp_min(TINY)
-    centre = sample.total(lambda _, block: block.mean(block.y)) / coverage
-    # Squaring comes after a division by the mean deviation, so that no unit overflows.
-    rough = sample.total(lambda _, block: block.mean(block.residuals(centre).abs_())).clamp_min(TINY)
-    squares = sample.total(lambda _, block: block.mean((block.residuals(centre) / rough).square_()))
+    """Each variable's weighted mean and standard deviation, with n - 1 as in R's scale().
+
+    A variable that is constant, as a replicate's can be, is centred on its very value and so becomes exactly 0.
+    """
+
+    def ends(_: slice, block: Sample) -> Tensor:
+        if block.seen is None and block.weights.all():
+            return torch.cat([block.y.amin(1, keepdim=True), block.y.amax(1, keepdim=True)], 2)
+        absent = block.weights == 0 if block.seen is None else ~block.seen | (block.weights == 0)
+        low, high = block.y.masked_fill(absent, torch.inf), block.y.masked_fill(absent, -torch.inf)
+        return torch.cat([low.amin(1, keepdim=True), high.amax(1, keepdim=True)], 2)
+
+    lows, highs = sample.collect(ends).chunk(2, 2)
+    low, high = lows.amin(1, keepdim=True), highs.amax(1, keepdim=True)
+    reach = high / 2 - low / 2  # squaring comes after a division by this, so that no unit overflows
+    varies = reach > 1e-15 * low.abs().maximum(high.abs()).nan_to_num(posinf=0)
+    coverage, unit = sample.coverage.clamp_min(TINY), reach.where(varies, 1)
+    centre = (sample.total(lambda _, block: block.mean(block.y)) / coverage).where(varies, low.nan_to_num(posinf=0))
+    squares = sample.total(lambda _, block: block.mean(block.residuals(centre).div_(unit).square_()))
+    if sample.doubt is not None:
+        squares = squares + sample.doubt.variances() / unit.square()
     lost = sample.total(lambda _, block: block.mean(block.mask(block.weights))) / coverage
-    scale = rough * (squares / (coverage - lost).clamp_min(TINY)).sqrt()
-    # A replicate can draw a variable that is constant, but for the rounding of its mean.
-    return Scaling(centre, scale.where(rough > (1e-15 * centre.abs()).clamp_min(TINY), 1 + centre.abs()))
+    scale = unit * (squares / (coverage - lost).clamp_min(TINY)).sqrt()
+    return Scaling(centre, scale.where(varies, 1 + centre.abs()))
 
 
-def rescale(sample: Sample, scaling: Scaling) -> None:
-    """Standardise in place; gaps stay 0."""
-    for rows, block in sample.blocks():
-        sample.y[:, rows] = block.mask(scaling.apply(block.y))
+def rescale(sample: Sample, scaling: Scaling) -> Sample:
+    """The sample in other units. It takes over `sample.y`."""
+    sample.y.sub_(scaling.centre.to(sample.y.device)).div_(scaling.scale.to(sample.y.device))
+    doubt = sample.doubt and Doubt(sample.doubt.rows / scaling.scale, sample.doubt.rest / scaling.scale.square())
+    return Sample(sample.y, sample.seen, sample.weights, doubt)

@@ -1,83 +1,50 @@
-"""The linear picture of a sample: principal axes, and a Gaussian that fills gaps."""
+"""The linear picture of a row: a Gaussian, and its moments from rows that may be only partly known."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.pca import EXACT_UP_TO, leading_axes
-from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.pca import leading_axes
+from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
 
-FILL_STEPS = 8
+FULL_UP_TO = 128  # markers; a wider covariance is held as FACTORS leading axes plus a diagonal
+FACTORS = 16
+SHRINKAGE = 0.15  # times markers over rows: how far correlations move towards 0, which steadies the regressions
 
 
 class Gaussian(NamedTuple):
-    """Covariance = loadings @ loadings.mT + diag(noise)."""
+    """Covariance = loadings loadings' + diag(noise)."""
 
     mean: Tensor  # (B, 1, p)
     loadings: Tensor  # (B, p, q)
     noise: Tensor  # (B, 1, p)
 
-    def precision(self) -> tuple[Tensor, Tensor]:
-        """U and d of the inverse covariance diag(1 / noise) - U U' (Woodbury), d its diagonal."""
-        scaled = self.loadings / self.noise.mT
-        core = scaled.mT @ self.loadings
-        core.diagonal(dim1=1, dim2=2).add_(1)
-        u = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(core).L, scaled.mT, upper=False).mT
-        return u, 1 / self.noise - u.square().sum(2)[:, None]
+    @property
+    def wide(self) -> bool:
+        return self.mean.shape[2] > FULL_UP_TO
 
-    def fill(self, y: Tensor, seen: Tensor, steps: int = FILL_STEPS) -> Tensor:
-        """y with each gap moved to its expectation given the row's observed cells.
+    def variances(self) -> Tensor:
+        return self.loadings.square().sum(2)[:, None] + self.noise
 
-        Conjugate gradients on each row's own equations, from the values that the gaps hold. A
-        row with no more gaps than `steps` is solved exactly, and no row depends on another.
-        """
-        u, diagonal = self.precision()
-        gaps = (~seen).to(y.dtype)
-        inverse_noise, filled = 1 / self.noise, y.clone()
+    def precision(self) -> Tensor:
+        """The inverse covariance, (B, p, p)."""
+        return torch.linalg.inv(torch.baddbmm(torch.diag_embed(self.noise[:, 0]), self.loadings, self.loadings.mT))
 
-        dense = torch.diag_embed(inverse_noise[:, 0]) - u @ u.mT if y.shape[2] <= EXACT_UP_TO else None
-
-        def pull(deviation: Tensor) -> Tensor:
-            if dense is not None:
-                return (deviation @ dense).mul_(gaps)
-            return (deviation * inverse_noise).baddbmm_(deviation @ u, u.mT, alpha=-1).mul_(gaps)
-
-        def dot(a: Tensor, b: Tensor) -> Tensor:
-            return (a * b).sum(2, keepdim=True)
-
-        residual = pull(self.mean - y)
-        direction = residual / diagonal
-        energy = dot(residual, direction)
-        for _ in range(steps):
-            image = pull(direction)
-            length = energy / dot(direction, image).clamp_min_(1e-100)
-            filled.addcmul_(direction, length)
-            scaled = residual.addcmul_(image, length, value=-1) / diagonal
-            previous, energy = energy, dot(residual, scaled)
-            direction = scaled.addcmul_(direction, energy / previous.clamp_min_(1e-100))
-        return filled
+    def rescaled(self, centre: Tensor, scale: Tensor) -> "Gaussian":
+        """The distribution of (y - centre) / scale."""
+        return Gaussian((self.mean - centre) / scale, self.loadings / scale.mT, self.noise / scale.square())
 
 
-def fit_gaussian(sample: Sample, rounds: int = 5) -> Gaussian:
-    """The Gaussian of a sample's observed cells, by EM where it has gaps."""
-    y, unknown = sample.y, torch.zeros_like(sample.coverage)
-    if sample.seen is None:
-        return _moments(sample, y, unknown)
-    # A gap keeps the variance that the row's other cells cannot explain; at first, all of it.
-    unknown = sample.variances(y)
-    for _ in range(rounds):
-        gaussian = _moments(sample, y, unknown)
-        y, unknown = gaussian.fill(y, sample.seen, steps=2), 1 / gaussian.precision()[1]
-    return _moments(sample, y, unknown)
-
-
-def _moments(sample: Sample, y: Tensor, unknown: Tensor) -> Gaussian:
-    mean = sample.mean(y)
-    rows = (y - mean).mul_(sample.weights.sqrt())
-    variances = rows.square().sum(1, keepdim=True)
-    # Shrinking the correlations, the more the fewer the rows, steadies the regressions in `fill`.
-    shrinkage = (0.15 * min(y.shape[2], EXACT_UP_TO) / sample.size).clamp(1e-4, 0.5)
-    loadings = leading_axes(rows, EXACT_UP_TO // 2, passes=1) * (1 - shrinkage).sqrt()
-    noise = variances - loadings.square().sum(2)[:, None] + (1 - sample.coverage) * unknown
-    return Gaussian(mean, loadings, noise.clamp_min(1e-8))
+def from_moments(mean: Tensor, rows: Tensor, rest: Tensor | float, size: Tensor) -> Gaussian:
+    """The shrunken Gaussian for the covariance S = rows' rows + diag(rest) of `size` rows: (1 - s) S + s diag(S)."""
+    p = mean.shape[2]
+    variances = rows.square().sum(1, keepdim=True) + rest
+    shrinkage = (SHRINKAGE * min(p, FULL_UP_TO) / size).clamp(1e-4, 0.5)
+    if p > FULL_UP_TO:
+        loadings = leading_axes(rows, FACTORS, passes=1) * (1 - shrinkage).sqrt()
+        return Gaussian(mean, loadings, variances - loadings.square().sum(2)[:, None] + NEGLIGIBLE)
+    # Half of the diagonal goes into the loadings, so that their Cholesky factor always exists.
+    noise = shrinkage * variances / 2 + NEGLIGIBLE
+    shared = (rows.mT @ rows) * (1 - shrinkage) + torch.diag_embed((noise + (1 - shrinkage) * rest)[:, 0])
+    return Gaussian(mean, factor(shared), noise)

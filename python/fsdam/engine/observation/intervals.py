@@ -64,7 +64,9 @@ def truncated_normal(mean: Tensor, variance: Tensor, lower: Tensor, upper: Tenso
     at_a, at_b = (ends.square() / -2).exp() / (mass * math.sqrt(2 * math.pi))
     shift = at_a - at_b
     share = (1 + a * at_a - b * at_b - shift.square()).clamp(1e-4, 1)
-    return Truncated((mean + side * sd * shift).clamp(lower, upper), share * variance, mass.log())
+    inside = (mean + side * sd * shift).clamp(lower, upper)
+    beyond = ((mean.clamp(lower, upper) - mean).square() / variance - FAR**2).clamp_min(0)
+    return Truncated(inside, share * variance, mass.log() - beyond / 2)
 
 
 def truncated_quantile(z: Tensor, mean: Tensor, variance: Tensor, lower: Tensor, upper: Tensor) -> Tensor:

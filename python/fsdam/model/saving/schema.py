@@ -94,7 +94,33 @@ def _version_1(state: State) -> dict[str, Entry]:
     return entries
 
 
-ENTRIES: dict[int, Callable[[State], dict[str, Entry]]] = {1: _version_1}
+def _not_nan(values: np.ndarray) -> np.ndarray:
+    return ~np.isnan(values)
+
+
+def _version_2(state: State) -> dict[str, Entry]:
+    """Version 1's networks and report, with the observation model in place of its residuals and lower limits."""
+    m, width = state.header["n_components"], len(state.header["names"])
+    entries = _version_1(state._replace(header=state.header | {"imputing_stages": []}))
+    p = int(np.isnan(state.arrays["constants"]).sum())
+    del entries["report.lowest"]
+    ends = [f"{end}.{part}" for end in ("floor", "ceiling") for part in ("tie", "limit", "reach")]
+    unbounded = [*ends, "lowest", "highest", "low_fence", "high_fence"]
+    return entries | {
+        **{f"scales.{name}": Entry((1, p)) for name in ("shift", "edge", "screened")},
+        **{f"scales.{name}": Entry((1, p), _not_nan) for name in unbounded},
+        "scales.items.columns": Entry(("items",), lambda values: np.isin(values, np.arange(p))),
+        "scales.items.levels": Entry(("items", "levels")),
+        "scales.items.cuts": Entry(("items", np.shape(state.arrays.get("scales.items.levels", ()))[-1] + 1), _not_nan),
+        "curvature.trend": Entry((set(range(1, m + 1)), p)),
+        **_gaussian("curvature.gaussian", p),
+        "report.at_ceiling": Entry((width,)),
+        "report.wild": Entry((width,)),
+        "report.ties": Entry((m,), None),
+    }
+
+
+ENTRIES: dict[int, Callable[[State], dict[str, Entry]]] = {1: _version_1, 2: _version_2}
 VERSION = max(ENTRIES)
 
 

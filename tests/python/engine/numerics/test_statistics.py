@@ -9,7 +9,6 @@ from helpers import holed, panel, randn
 from fsdam.engine.numerics.pca import spectrum
 from fsdam.engine.numerics.ranks import order_codes, spearman
 from fsdam.engine.numerics.sample import observe, spread
-from fsdam.engine.observation.gaussian import Gaussian, fit_gaussian
 from fsdam.engine.stepwise.axes import orientation
 
 
@@ -33,23 +32,6 @@ def test_thinning_draws_a_distant_group_more_often_and_counts_it_fairly():
     distant = thin.y[0, :, 0] > 6
     assert distant.sum() > 100
     assert thin.weights[0, distant].sum().item() == pytest.approx(0.002, rel=0.1)
-
-
-def test_fill_is_the_conditional_mean():
-    gaussian = Gaussian(randn(1, 1, 7), randn(1, 7, 3, seed=1), randn(1, 1, 7, seed=2).exp())
-    covariance = gaussian.loadings[0] @ gaussian.loadings[0].T + gaussian.noise[0, 0].diag()
-    y, seen, mean = randn(1, 30, 7, seed=3), randn(1, 30, 7, seed=4) > 0, gaussian.mean[0, 0]
-    for row, known, filled in zip(y[0], seen[0], gaussian.fill(y, seen)[0], strict=True):
-        pull = torch.linalg.solve(covariance[known][:, known], (row - mean)[known])
-        torch.testing.assert_close(filled, mean + covariance[:, known] @ pull)
-
-
-def test_em_recovers_a_mean_that_is_missing_at_random():
-    first = randn(5000).numpy()
-    second = first + 0.5 * randn(5000, seed=1).numpy()
-    values = np.c_[first, np.where(first > 0.7, np.nan, second)]
-    assert np.nanmean(values[:, 1]) < -0.35
-    assert abs(fit_gaussian(sample_of(values)).mean[0, 0, 1]) < 0.1
 
 
 @pytest.mark.parametrize("shape", [(50, 6), (6, 50)])

@@ -1,0 +1,29 @@
+# Options that can differ between variables.
+
+# The options of the observation model, which every method but the published one takes.
+observation_options <- function(data, transformation, lower, upper, call) {
+  for_all_or_each <- function(value, name, is_kind, kinds) {
+    if (is.null(value) || (length(value) == 1 && is.null(names(value)))) {
+      return(scalars(stats::setNames(list(value), name), call)[[name]])
+    }
+    by_variable(value, name, is_kind, kinds, data, call)
+  }
+  without_nulls(list(
+    transformation = for_all_or_each(transformation, "transformation", is.character, "text"),
+    lower = for_all_or_each(lower, "lower", is.numeric, "numbers"),
+    upper = for_all_or_each(upper, "upper", is.numeric, "numbers")
+  ))
+}
+
+# A vector that is named by variable, or has a value for every column, as the engine takes it.
+by_variable <- function(given, name, is_kind, kinds, data, call) {
+  values <- unlist(given)
+  if (!is_kind(values) || (is.null(names(values)) && length(values) != NCOL(data))) {
+    refuse(name, paste(kinds, "for variables by name, or for every column in order"), given, call)
+  }
+  if (twice <- anyDuplicated(names(values))) {
+    abort(sprintf("`%s` names \"%s\" more than once.", name, names(values)[twice]), call)
+  }
+  variables <- if (is.null(names(values))) seq_along(values) else enc2utf8(names(values))
+  list(variables = several(variables), values = several(values))
+}

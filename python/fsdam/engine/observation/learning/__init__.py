@@ -1,0 +1,1 @@
+"""Learning the observation model from training rows."""

@@ -1,0 +1,66 @@
+"""Choosing each marker's scale by its likelihood given the other markers.
+
+A histogram cannot tell a skewed latent from skewed noise; the other markers can. With t the marker's prediction
+from their normal scores, each candidate h is regressed on a small spline of t, and scored by
+
+    mean log h'(x) - log mean |h(x) - spline(t)|
+
+which is the Laplace log-likelihood of x, a row, up to a constant.
+"""
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.numerics.regression import NEGLIGIBLE, solve
+from fsdam.engine.numerics.runtime import BLOCK_CELLS
+from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.intervals import Intervals
+
+from .em import maximise
+
+SHIFTS = (0.0, 0.1, 0.3, 1.0)  # of log(x + c): c over the marker's median
+WORTH_A_LOG = 0.05  # the gain a row below which a marker stays as given; well-behaved data gain 0.00 to 0.02
+WORTH_A_SHIFT = 0.1  # what a shift must add: the plain log extrapolates better, and a plateau alone gains this much
+CHANCE = 3.0  # of log-likelihood in all, which a few dozen rows can gain by luck
+KNOTS = (-1.0, 0.0, 1.0)
+
+
+def predictions(scores: Tensor, weights: Tensor) -> Tensor:
+    """Each column of normal scores (B, n, p) from the others, with unit variance."""
+    gaussian = maximise(scores, weights, None)
+    predicted = scores - gaussian.mean - condition(gaussian, Intervals(scores, scores)).residuals()[0]
+    return predicted / (weights.mT @ predicted.square() + 1e-6).sqrt()
+
+
+def best_shifts(u: Tensor, predicted: Tensor, weights: Tensor, positive: Tensor) -> Tensor:
+    """For each marker the c of its best log(u + c), or NaN if it is best as it is, (B, p, 1).
+
+    The series are (B, p, n). u is not negative and has a median near 1, and a cell that should have no say has
+    weight 0. A plain log is open only to the markers that are `positive`.
+    """
+    step = max(1, BLOCK_CELLS[u.device.type] // (4 * len(u) * u.shape[2]))
+    parts = zip(*(series.split(step, 1) for series in (u, predicted, weights)), strict=True)
+    given, logs = torch.cat([_likelihoods(*part) for part in parts], 1).split([1, len(SHIFTS)], 2)
+    shifts, size = u.new_tensor(SHIFTS), weights.sum(2, keepdim=True).square() / weights.square().sum(2, keepdim=True)
+    gains = logs - given - WORTH_A_SHIFT * (shifts > 0)
+    gains, best = gains.masked_fill((shifts == 0) & ~positive, -torch.inf).max(2, keepdim=True)
+    hurdle = WORTH_A_LOG + CHANCE / size  # NaN for a marker in which no cell has a say
+    # Where most markers call for a log, the burden of proof is on leaving one as it is.
+    usually = (gains > hurdle).sum(1, keepdim=True) > (~hurdle.isnan()).sum(1, keepdim=True) / 2
+    return shifts[best].where(gains > hurdle.where(~usually, -hurdle), torch.nan)
+
+
+def _likelihoods(u: Tensor, predicted: Tensor, weights: Tensor) -> Tensor:
+    """Of u as it is, and then of each log, (B, p, 1 + shifts)."""
+    u, t = u[:, :, None], predicted[:, :, None]
+    weights = (weights / weights.sum(2, keepdim=True).clamp_min(NEGLIGIBLE))[..., None]
+    spline = torch.cat([torch.ones_like(t), t, torch.sigmoid(3 * (t - t.new_tensor(KNOTS)[:, None]))], 2)
+    logs = (u + u.new_tensor(SHIFTS)[:, None]).clamp_min_(NEGLIGIBLE).log_()
+    candidates, weighted = torch.cat([u, logs], 2), spline * weights.mT
+    gram = weighted @ spline.mT
+    gram.diagonal(dim1=2, dim2=3).add_(1e-6)
+    misfit = (candidates - solve(gram, weighted @ candidates.mT).mT @ spline).abs_() @ weights
+    # On an exact curve all that is left is the spline's own error, which says nothing of the noise.
+    spread = (candidates - candidates @ weights).abs_() @ weights
+    log_slopes = torch.nn.functional.pad(-logs @ weights, (0, 0, 1, 0))
+    return (log_slopes - (misfit + 0.02 * spread + NEGLIGIBLE).log())[..., 0]

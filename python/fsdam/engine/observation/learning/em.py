@@ -1,0 +1,50 @@
+"""Fitting the Gaussian to interval cells, by EM."""
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.numerics.nested import choose
+from fsdam.engine.numerics.sample import Doubt
+from fsdam.engine.observation.conditioning import Posterior, Unknowns
+from fsdam.engine.observation.gaussian import Gaussian, from_moments
+from fsdam.engine.observation.intervals import Intervals
+
+MOST_ROUNDS = 60
+SETTLED = 0.01  # standard deviations
+
+
+def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
+    """The Gaussian of the rows with each unknown cell as near to 0 as it can be, and a gap's variance made up."""
+    if cells.complete:
+        return maximise(cells.lower, weights, None)
+    y = cells.nearest(weights.new_zeros(()))
+    lacking = weights.mT @ (~cells.seen()).to(y.dtype)
+    return maximise(y, weights, Doubt(y[:, :0], lacking * (weights.mT @ y.square()) / (1 - lacking).clamp_min(1e-3)))
+
+
+def maximise(y: Tensor, weights: Tensor, doubt: Doubt | None) -> Gaussian:
+    """The M-step: S = Cov(E[y | cells]) + E[Cov(y | cells)], from the expected rows and the doubt about them."""
+    mean, size = weights.mT @ y, 1 / weights.square().sum(1, keepdim=True)
+    rows = (y - mean).mul_(weights.sqrt())
+    if doubt is None:
+        return from_moments(mean, rows, 0.0, size)
+    return from_moments(mean, torch.cat([rows, doubt.rows], 1), doubt.rest, size)
+
+
+def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = None) -> Gaussian:
+    """EM, until no marker's expected cells move by more than SETTLED standard deviations (root mean square)."""
+    if cells.complete:
+        return first_guess(cells, weights)
+    gaussian = first_guess(cells, weights) if start is None else start
+    unknowns, sites, last = Unknowns(cells), None, None
+    running = torch.ones_like(weights[:, :1], dtype=torch.bool)
+    for _ in range(MOST_ROUNDS):
+        posterior = Posterior(gaussian, unknowns, sites or unknowns.flat_sites())
+        y, sites = posterior.mean(), posterior.sites
+        gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights)), gaussian)
+        if last is not None:
+            running = running & ((weights.mT @ last.sub_(y).square_()).amax(2, keepdim=True) > SETTLED**2)
+            if not running.any():
+                break
+        last = y
+    return gaussian

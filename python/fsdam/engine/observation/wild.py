@@ -1,0 +1,32 @@
+"""Wild cells: in their marker's far tail, and far too from what the rest of their row predicts."""
+
+import torch
+from torch import Tensor
+
+from .conditioning import condition
+from .gaussian import Gaussian
+from .intervals import Intervals
+
+SURPRISE = 5.0  # standard deviations of the marker given the rest of the row
+TOGETHER = 1 / 3  # a row with this share of its cells in far tails, and three or more, is extreme and not mistyped
+
+
+def wild_cells(gaussian: Gaussian, cells: Intervals, far: Tensor) -> Tensor | None:
+    """Which of the `far` cells (B, n, p) are wild; None if none is."""
+    rows = far.any(2).any(0).nonzero()[:, 0]
+    if not len(rows):
+        return None
+    some, suspect = Intervals(cells.lower[:, rows], cells.upper[:, rows]), far[:, rows]
+    count, seen = suspect.sum(2, keepdim=True), some.seen().sum(2, keepdim=True)
+    suspect = suspect & (count < (TOGETHER * seen).clamp_min(3)) & (count < seen)
+    found = torch.zeros_like(suspect)
+    for _ in range(2):  # one typo can vouch for another, until it is set aside
+        residuals, variances = condition(gaussian, some).residuals()
+        # Markers that are extreme together are a real responder: the others account for most of each one's excess.
+        predicted = some.lower - residuals - gaussian.mean
+        new = suspect & (residuals.square() > SURPRISE**2 * variances) & (residuals.abs() > predicted.abs())
+        found, suspect = found | new, suspect & ~new
+        if not (new.any(2) & suspect.any(2)).any():
+            break
+        some = some.without(new)
+    return torch.zeros_like(far).index_copy_(1, rows, found) if found.any() else None

@@ -1,0 +1,112 @@
+"""Between tables and the engine's observation model: what goes in, and the words for what it chose."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.numerics.sample import Scaling
+from fsdam.engine.observation.learning.margins import Request
+from fsdam.engine.observation.learning.preparing import Prepared, prepare
+from fsdam.engine.observation.observer import Observer, unscreened
+from fsdam.engine.observation.scales import Cells, Scales
+from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
+from fsdam.tables.limits import with_limits
+from fsdam.tables.table import Columns, Table, read, require_numbers
+from fsdam.tables.training import Training
+
+from .options import ObservedOptions, Options
+
+MOST_LEVELS = 50
+FAR_OUTSIDE = 4.0  # standard deviations of the training rows
+
+
+def read_table(options: Options, data: Any, like: Columns | None = None) -> Table:
+    """A user's table as these options read it; `like` gives the columns of a fit."""
+    table = read(data, like, options.estimator)
+    if not isinstance(options, ObservedOptions):
+        require_numbers(table)
+        return table
+    return with_limits(table, options.lower, options.upper)
+
+
+def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
+    """A copy of some rows' varying markers, as a batch of one."""
+    x = tensor(columns.narrow(table.values[rows]))[None]
+    if table.sides is None:
+        return Cells(x)
+    return Cells(x, torch.from_numpy(np.array(columns.narrow(table.sides[rows]), order="C"))[None])
+
+
+def request_of(options: Options, training: Training) -> Request:
+    """Each varying marker's transformation, if its values allow it."""
+    columns, values = training.columns, training.values
+    if not isinstance(options, ObservedOptions):
+        return Request(("none",) * len(columns.kept))
+    asked, levels = options.transformations(columns), []
+    for place, j in enumerate(columns.kept.tolist()):
+        if asked[j] == "log" and (negative := values[:, place] < 0).any():
+            row = np.arange(len(training.table.values))[training.rows][negative.argmax()]
+            raise InputError(
+                f"{word('transformation')} asks for the log of {shown(columns.names[j])}, which has negative "
+                f'values: {training.table.values[row, j]:g} in row {position(row)}. "auto" can give it a shifted log.'
+            )
+        if asked[j] == "ordinal":
+            levels.append(_levels(values[:, place], columns, j))
+    return Request(tuple(asked[j] for j in columns.kept), tuple(levels))
+
+
+def _levels(values: np.ndarray, columns: Columns, j: int) -> tuple[float, ...]:
+    found = np.arange(1.0, len(columns.levels[j]) + 1) if j in columns.levels else np.unique(values[~np.isnan(values)])
+    if len(found) > MOST_LEVELS:
+        raise InputError(
+            f"{shown(columns.names[j])} is ordinal with {len(found):,} levels, and the limit is {MOST_LEVELS}. "
+            "Give it as numbers."
+        )
+    return tuple(found.tolist())
+
+
+def prepare_members(
+    options: Options, request: Request, cells: Cells, weights: np.ndarray, device: torch.device
+) -> Prepared:
+    """Learn the observation model of each of B tables, whose rows have these weights (B, n)."""
+
+    def scaled(moments: Scaling) -> Scaling:
+        if options.standardize:
+            return moments
+        if not 1e-100 < (largest := (moments.centre.abs() + moments.scale).max().item()) < 1e100:
+            raise InputError(f"The squares of values near {largest:.0e} cannot be computed. Standardise the variables.")
+        if not options.takes_cells:  # the published recipe takes the numbers as they come
+            return Scaling(torch.zeros_like(moments.centre), torch.ones_like(moments.scale))
+        # One unit for all variables keeps their proportions, and the ridge its meaning.
+        common = moments.scale.square().mean(2, keepdim=True).sqrt()
+        return moments._replace(scale=common.expand_as(moments.scale).contiguous())
+
+    return prepare(cells, tensor(weights[..., None], device), request, scaled, options.random_state)
+
+
+def scale_names(scales: Scales, columns: Columns) -> list[str]:
+    """Each marker's scale as a paper would give it."""
+    names, kept = ["none"] * len(columns.names), columns.kept
+    for j, shift, edge in zip(kept, scales.shift.flatten().tolist(), scales.edge.flatten().tolist(), strict=True):
+        if edge > 0:
+            names[j] = f"log(x + {float(f'{shift:.3g}'):g})" if shift else "log"
+    for j in kept[scales.items.columns[0].numpy()]:
+        names[j] = "ordinal"
+    return names
+
+
+def warn_of_other_scale(observer: Observer, table: Table, columns: Columns) -> None:
+    """Name the markers most of whose new cells lie far outside the training range. One or two rows can be extreme."""
+    if (n := len(table.values)) < 3:
+        return
+    face = unscreened(observer.scales, observer.scaling, cells_of(table, columns, slice(None, None, -(-n // 100)))).face
+    far = ((face - observer.gaussian.mean).square() > FAR_OUTSIDE**2 * observer.gaussian.variances()).sum(1)[0]
+    if (strange := (far >= 3) & (2 * far > (~face.isnan()).sum(1)[0])).any():
+        names = listing(columns.names[j] for j in columns.kept[strange.numpy()][:20])
+        warn(
+            f"Most values of {names} lie far outside the "
+            "training rows' range. Unless that is a real change, check their units, and whether logs were taken.",
+            DataWarning,
+        )
