@@ -1,6 +1,7 @@
 """What the reproductions share: their settings, and writing tables and figures."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,13 @@ class Report:
     folder: Path
     epochs: int
     n_sets: int
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the first words of their titles
 
     def published(self, m: int, random_state: int = 1, **options: Any) -> fsdam.PublishedFSDAM:
         return fsdam.PublishedFSDAM(m, epochs=self.epochs, random_state=random_state, verbose=False, **options)
 
     def table(self, title: str, table: pd.DataFrame) -> None:
+        self.tables[re.split(r"[:,]| \(", title)[0]] = table
         text = f"{title}\n{table.to_string(float_format='{:.3g}'.format, na_rep='')}\n\n"
         print(text, end="", flush=True)
         with (self.folder / "tables.txt").open("a", encoding="utf-8") as file:

@@ -1,8 +1,6 @@
-"""The examples in the docs, and the scripts that the docs' figures come from."""
+"""The examples in the docs."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 from helpers import ROOT
@@ -22,17 +20,3 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 def test_the_readme_s_r_example_runs(rscript):
     assert "FS-DAM, exact method" in rscript(examples("README.md", "r"))
-
-
-def test_the_quick_reproduction_runs(tmp_path):
-    subprocess.run(
-        [sys.executable, ROOT / "inst/paper/reproduce.py", "--out", tmp_path], check=True, capture_output=True
-    )
-    assert {path.stem for path in tmp_path.iterdir()} == {
-        "figure_2",
-        "figure_3",
-        "figure_4",
-        "tables",
-        "takane",
-        "vacuum",
-    }

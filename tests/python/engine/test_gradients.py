@@ -7,8 +7,9 @@ from helpers import randn
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage, flatten, views
 from fsdam.engine.freeform.method import EXACT, RidgedError
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.published import method as published
-from fsdam.engine.published.method import PenalisedError, Published
+from fsdam.engine.published import loss as published
+from fsdam.engine.published.loss import PenalisedError
+from fsdam.engine.published.recipe import Recipe
 
 N, P, K = 11, 4, 5
 
@@ -60,7 +61,7 @@ def test_published_loss(constraint, n_earlier, summed, block, monkeypatch):
         assert (values < 0).any()
         loss = loss + tau * ((-values).relu().sum() if summed else (-values).relu().mean())
 
-    recipe, gradient = Published(False, constraint, K, 1, 3, 2, 7, summed, False), torch.zeros_like(x)
+    recipe, gradient = Recipe(False, constraint, K, 1, 3, 2, 7, summed, False), torch.zeros_like(x)
     sample = Sample(y, None, torch.full((1, N, 1), 1 / N, dtype=torch.float64))
     assert_matches(PenalisedError(recipe, sample, earlier, x.detach(), gradient, nets), gradient, loss, x)
 
