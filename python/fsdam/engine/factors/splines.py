@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.stats import norm
 from torch import Tensor
 
 from fsdam.engine.numerics.runtime import tensor
@@ -41,7 +40,8 @@ def basis(device: torch.device) -> Basis:
     polynomials = np.stack([height - slope * start + bend * start**2, slope - 2 * bend * start, bend])
 
     u = np.linspace(-8, 8, 3201)
-    density, on_grid = norm.pdf(u) / norm.pdf(u).sum(), polynomials[..., np.searchsorted(knots, u)]
+    density, on_grid = np.exp(-(u**2) / 2), polynomials[..., np.searchsorted(knots, u)]
+    density /= density.sum()
     values, slopes = on_grid[0] + u * on_grid[1] + u**2 * on_grid[2], on_grid[1] + 2 * u * on_grid[2]
     means = (values @ density)[:, None]
     polynomials[0] -= means
