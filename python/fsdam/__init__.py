@@ -9,13 +9,14 @@ if TYPE_CHECKING:
     from fsdam.support.messages import DataWarning, InputError, UnfinishedWarning
 
     from . import datasets, figures, plots
-    from .estimators import FSDAM, NonlinearPCA, PublishedFSDAM, load
+    from .estimators import FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM, load
 
 __version__ = "0.1.0"
 __all__ = [
     "FSDAM",
     "DataWarning",
     "InputError",
+    "MonotoneFactors",
     "NonlinearPCA",
     "PublishedFSDAM",
     "UnfinishedWarning",
@@ -31,7 +32,7 @@ __all__ = [
 
 # Names load on first use: scikit-learn, pandas and matplotlib would triple the start-up of a fit from R.
 _HOMES = {
-    **dict.fromkeys(["FSDAM", "NonlinearPCA", "PublishedFSDAM", "load"], ".estimators"),
+    **dict.fromkeys(["FSDAM", "MonotoneFactors", "NonlinearPCA", "PublishedFSDAM", "load"], ".estimators"),
     **dict.fromkeys(["DataWarning", "InputError", "UnfinishedWarning"], ".support.messages"),
     "bootstrap": ".report.results",
     "check_monotone": ".report.assumption",

@@ -21,6 +21,7 @@ from fsdam.tables.source import Coding, Source
 
 from . import __version__, figures
 from .model import fitting, imputing, state
+from .model.joint.structure import structure
 from .support import checks
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
@@ -106,6 +107,7 @@ def _described(model: Model) -> dict[str, Any]:
         "components": model.component_names,
         "rows": model.rows,
         "report": report,
+        "structure": structure(model),
         "explained": model.explained_ratio,
         "cumulative": model.explained_ratio.cumsum(),
         "sdev": np.sqrt(variances.clip(0)),

@@ -6,16 +6,19 @@ from dataclasses import fields
 from fsdam.model import state
 
 from .base import Base
+from .factors import MonotoneFactors
 from .freeform import NonlinearPCA
 from .monotone import FSDAM
 from .published import PublishedFSDAM
 
-__all__ = ["FSDAM", "NonlinearPCA", "PublishedFSDAM", "load"]
+__all__ = ["FSDAM", "MonotoneFactors", "NonlinearPCA", "PublishedFSDAM", "load"]
 
 
 def load(path: str | os.PathLike[str]) -> Base:
     """Read a model that `save`, or R's `fsdam_save()`, wrote. Nothing in the file is run."""
     model = state.load(path)
-    kind = {kind.__name__: kind for kind in (FSDAM, NonlinearPCA, PublishedFSDAM)}[model.options.estimator]
+    kind = {kind.__name__: kind for kind in (FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM)}[
+        model.options.estimator
+    ]
     estimator: Base = kind(**{field.name: getattr(model.options, field.name) for field in fields(model.options)})
     return estimator._adopt(model)

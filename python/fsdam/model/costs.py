@@ -1,10 +1,11 @@
 """What a fit will cost in memory and time, roughly, before it starts."""
 
+from fsdam.engine.factors.estimation.method import MOST_FOUND
 from fsdam.engine.freeform.method import TRAINING_ROWS
 from fsdam.engine.numerics.runtime import BLOCK_CELLS
 from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
 
-from .options import FreeformOptions, MonotoneOptions, Options, PublishedOptions
+from .options import FreeformOptions, MonotoneOptions, NetworkOptions, Options, PublishedOptions
 
 
 def fit_bytes(options: Options, n: int, p: int) -> float:
@@ -15,6 +16,11 @@ def fit_bytes(options: Options, n: int, p: int) -> float:
 
 def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
     """The peak memory of one member of a batch: its copies of the data, its training and its finished stages."""
+    if not isinstance(options, NetworkOptions):
+        m = m if options.count else min(m, MOST_FOUND)
+        return (
+            32 * n * (p + m) + working_bytes(options, n, p) + 100 * min(n, SEARCH_ROWS) * m**2 + 40 * p * (m + 20) ** 2
+        )
     stages = m if options.nested else 1
     networks = 8 * p * stages * (2 * options.hidden_units + m + 16)  # on a wide table, far larger than the data
     return 32 * n * (p + m) + working_bytes(options, n, p) + networks
@@ -22,6 +28,11 @@ def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
 
 def working_bytes(options: Options, n: int, p: int) -> float:
     """The memory that training one member takes beyond the data."""
+    if not isinstance(options, NetworkOptions):
+        return (
+            40.0 * min(n, SEARCH_ROWS) * p
+            + 600.0 * min(n, SEARCH_ROWS, max(256, max(BLOCK_CELLS.values()) // (4 * p))) * p
+        )
     k = options.hidden_units
     if isinstance(options, MonotoneOptions):
         rows = min(n, SEARCH_ROWS)
@@ -33,6 +44,8 @@ def working_bytes(options: Options, n: int, p: int) -> float:
 
 def cpu_seconds(options: Options, n: int, p: int) -> float:
     """The time that one stage of one member takes on a CPU."""
+    if not isinstance(options, NetworkOptions):
+        return 3e-6 * min(n, SEARCH_ROWS) * p
     width = p + options.hidden_units
     if isinstance(options, MonotoneOptions):
         return 3e-9 * (n + 12 * options.n_init * min(n, SEARCH_ROWS)) * width

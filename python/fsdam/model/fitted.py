@@ -192,8 +192,6 @@ def model_of(holder: Any) -> Model:
     if isinstance(holder, Model):
         return holder
     if not hasattr(holder, "_model"):
-        raise InputError(
-            f"{word('model')} must be an FSDAM, PublishedFSDAM or NonlinearPCA, not {type(holder).__name__}."
-        )
+        raise InputError(f"{word('model')} must be one of fsdam's estimators, not {type(holder).__name__}.")
     model: Model = holder._model()
     return model

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from fsdam.engine.autoencoder.scoring import fit_curvature
-from fsdam.engine.autoencoder.stages import Fit, fit_stages
+from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import spectrum
 from fsdam.engine.numerics.ranks import order_codes, quantiles
@@ -20,10 +20,11 @@ from fsdam.tables.training import Training, select_training
 
 from . import costs
 from .fitted import Model, Rows
+from .joint.structure import warn_if_ill_determined
 from .measures import measure
-from .methods import method_of
+from .methods import fit_method, method_of
 from .observing import cells_of, prepare_members, read_table, request_of
-from .options import Options
+from .options import NetworkOptions, Options
 
 DEEPEST_IMPUTING_STAGE = 8
 
@@ -33,7 +34,10 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
 
 
 def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
-    """Check everything, then train. Returns the model, and the codes of the rows that it was trained on."""
+    """Check everything, then train. Returns the model, and the codes of the rows that it was trained on.
+
+    Of a long table, the joint model is trained on some rows only.
+    """
     options = options.settled(training.columns)
     seed = options.random_state
     method, (n, p) = method_of(options, training.columns), training.values.shape
@@ -41,7 +45,8 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
     require_memory(
         costs.fit_bytes(options, n, p),
         f"A fit of {n:,} rows and {p:,} variables with these options",
-        f"Use fewer components, rows, starts or {word('hidden_units')}.",
+        "Use fewer components, rows"
+        + (f", starts or {word('hidden_units')}." if isinstance(options, NetworkOptions) else " or variables."),
     )
     device = pick_device(options.device, n, min(asked, p) * costs.cpu_seconds(options, n, p))
     request = request_of(options, training)
@@ -52,8 +57,9 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
         del cells
         tick(0)
         pca = pca_errors(options, prepared.sample, p)
-        fitted = fit_stages(prepared, method, len(pca), Starts(seed, (0,)), tick, options.share)
+        fitted = fit_method(prepared, method, len(pca), Starts(seed, (0,)), tick, options)
         model = _model(options, training, fitted, pca[: len(fitted.solutions)])
+        warn_if_ill_determined(model, fitted.data.sample)
     if len(unfinished := np.flatnonzero(model.report.converged == 0)):
         names = ", ".join(model.component_names[j] for j in unfinished)
         warn(
@@ -83,12 +89,14 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
     data, scorer, ordering = fitted.data, fitted.scorer, order_codes(fitted.codes)
     # Unknown cells are predicted through the stage that beats PCA by most.
     stage = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
-    scorer = scorer._replace(curvature=fit_curvature(scorer, stage, data.cells, data.weights))
+    whole = data.cells.lower.shape == data.sample.y.shape
+    codes = fitted.codes[..., :stage] if whole else scorer.codes(data.cells, stage)
+    scorer = scorer._replace(curvature=fit_curvature(scorer, codes.nan_to_num(0.0), data.cells, data.weights))
     rows = Rows(
         len(training.table.values),
         len(training.values),
         training.incomplete,
-        data.sample.size.item(),
+        float(training.weights.sum() ** 2 / np.square(training.weights).sum()),
         training.weighted,
     )
     parts = combine(lambda part: part.to(CPU).contiguous(), (scorer, quantiles(data.sample, ordering)))

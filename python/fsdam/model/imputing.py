@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from fsdam.engine.autoencoder.scoring import Scorer
+from fsdam.engine.autoencoder.scoring import Scorer, posterior_of
 from fsdam.engine.observation.scales import Cells
 from fsdam.tables.table import Table
 
@@ -22,7 +22,7 @@ def impute(model: Model, table: Table) -> np.ndarray:
         intervals = scorer.observer.read(cells).cells
         if intervals.complete:
             return cells.x
-        posterior, offset = scorer.posterior(intervals)
+        posterior, offset = posterior_of(scorer, intervals)
         least = scorer.observer.least() - offset
         return scorer.observer.in_units(posterior.mean(least).add_(offset), imputing=True)
 

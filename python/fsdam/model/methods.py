@@ -1,17 +1,35 @@
-"""The engine's method that a set of options means."""
+"""The engine's method that a set of options means, and how each kind is fitted."""
 
 import math
+from collections.abc import Callable
 
-from fsdam.engine.autoencoder.stages import Method
+from fsdam.engine.autoencoder.stages import Fit, Method, fit_stages
+from fsdam.engine.factors.estimation.method import Joint
+from fsdam.engine.factors.scoring import fit_factors
 from fsdam.engine.freeform.method import Freeform
+from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.observation.learning.preparing import Prepared
 from fsdam.engine.published.method import Published
 from fsdam.engine.stepwise.method import Monotone
 from fsdam.tables.table import Columns
 
-from .options import FreeformOptions, MonotoneOptions, Options, PublishedOptions
+from .options import FactorOptions, FreeformOptions, MonotoneOptions, Options, PublishedOptions
+
+AnyMethod = Method | Joint
 
 
-def method_of(options: Options, columns: Columns) -> Method:
+def fit_method(
+    data: Prepared, method: AnyMethod, m: int, starts: Starts, tick: Callable[[int], None], asked: Options | None = None
+) -> Fit:
+    """Fit m components, or fewer if the `asked` options leave their number to the data."""
+    if isinstance(method, Joint):
+        return fit_factors(data, method, m, lambda: tick(0), find=asked is not None and asked.count is None)
+    return fit_stages(data, method, m, starts, tick, None if asked is None else asked.share)
+
+
+def method_of(options: Options, columns: Columns) -> AnyMethod:
+    if isinstance(options, FactorOptions):
+        return Joint(options.rotation, options.flexibility, options.max_iter, options.tol)
     if isinstance(options, MonotoneOptions):
         return _monotone(options, columns)
     if isinstance(options, FreeformOptions):

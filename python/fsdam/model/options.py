@@ -16,6 +16,7 @@ DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in b
 TRANSFORMATIONS = ("auto", "none", "log")
 MOST_UNITS = 4096
 MOST_STARTS = 1000
+MOST_FLEXIBILITY = 10
 MOST_ITERATIONS = 10**8
 
 
@@ -28,7 +29,6 @@ class Options:
     takes_share: ClassVar[bool] = False
 
     n_components: Any = None
-    hidden_units: int
     standardize: bool = True
     device: str = "auto"
     random_state: Any = None
@@ -44,7 +44,6 @@ class Options:
                 shares = ", or a share of variance between 0 and 1" * self.takes_share
                 raise checks.refuse("n_components", f"a whole number, 1 or more{shares}", self.n_components)
             self.n_components = int(self.n_components)
-        self.hidden_units = checks.whole("hidden_units", self.hidden_units, 1, MOST_UNITS)
         self.standardize = checks.flag("standardize", self.standardize)
         self.device = check_device(self.device)
         if self.verbose is not None:
@@ -72,6 +71,17 @@ class Options:
 
     def title(self) -> str:
         raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class NetworkOptions(Options):
+    """What the autoencoders take."""
+
+    hidden_units: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.hidden_units = checks.whole("hidden_units", self.hidden_units, 1, MOST_UNITS)
 
 
 @dataclass(kw_only=True)
@@ -139,21 +149,30 @@ def _by_name(name: str, given: Any, columns: Columns) -> Any:
 
 @dataclass(kw_only=True)
 class IteratedOptions(ObservedOptions):
-    """What the two autoencoders that run until they converge take."""
+    """What the methods that run until they converge take."""
 
     max_iter: int
     tol: float
-    n_init: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.max_iter = checks.whole("max_iter", self.max_iter, 1, MOST_ITERATIONS)
         self.tol = checks.nonnegative("tol", self.tol)
+
+
+@dataclass(kw_only=True)
+class RestartedOptions(IteratedOptions, NetworkOptions):
+    """What the two autoencoders among those take."""
+
+    n_init: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.n_init = checks.whole("n_init", self.n_init, 1, MOST_STARTS)
 
 
 @dataclass(kw_only=True)
-class MonotoneOptions(IteratedOptions):
+class MonotoneOptions(RestartedOptions):
     estimator = "FSDAM"
     takes_share = True
 
@@ -184,7 +203,7 @@ class MonotoneOptions(IteratedOptions):
 
 
 @dataclass(kw_only=True)
-class FreeformOptions(IteratedOptions):
+class FreeformOptions(RestartedOptions):
     estimator = "NonlinearPCA"
     usual_transformation = "none"
 
@@ -210,7 +229,34 @@ class FreeformOptions(IteratedOptions):
 
 
 @dataclass(kw_only=True)
-class PublishedOptions(Options):
+class FactorOptions(IteratedOptions):
+    estimator = "MonotoneFactors"
+    standardize: ClassVar[bool] = True  # type: ignore[misc]  # no option: each marker has its own noise and so its unit
+
+    rotation: str = "varimax"
+    flexibility: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.rotation = checks.choice("rotation", self.rotation, ("varimax", "oblimin", "none"))
+        self.flexibility = checks.nonnegative("flexibility", self.flexibility)
+        if self.flexibility > MOST_FLEXIBILITY:
+            raise checks.refuse("flexibility", f"at most {MOST_FLEXIBILITY}", self.flexibility)
+
+    @property
+    def nested(self) -> bool:
+        return False
+
+    def title(self) -> str:
+        rotation = "unrotated" if self.rotation == "none" else f"{self.rotation} rotation"
+        found = ", number found by parallel analysis and BIC" * (self.n_components is None)
+        return f"{'Monotone' if self.flexibility else 'Linear'} factor analysis, {rotation}{found}"
+
+
+@dataclass(kw_only=True)
+class PublishedOptions(NetworkOptions):
     estimator = "PublishedFSDAM"
 
     architecture: str = "stepwise"
@@ -243,5 +289,5 @@ class PublishedOptions(Options):
 
 
 KINDS: dict[str, type[Options]] = {
-    kind.estimator: kind for kind in (MonotoneOptions, FreeformOptions, PublishedOptions)
+    kind.estimator: kind for kind in (MonotoneOptions, FreeformOptions, FactorOptions, PublishedOptions)
 }

@@ -10,7 +10,10 @@ import numpy as np
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
-from fsdam.engine.autoencoder.scoring import Curvature, Scorer
+from fsdam.engine.autoencoder.scoring import Curvature, NetworkScorer, Scorer
+from fsdam.engine.factors.factors import Factors
+from fsdam.engine.factors.markers import Markers
+from fsdam.engine.factors.scoring import FactorScorer
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Scaling
@@ -43,6 +46,8 @@ FIELDS: dict[type, dict[str, str]] = {
     Curvature: _same("trend", "gaussian"),
     Stage: _same("encoder", "earlier", "decoder"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
+    Factors: _same("markers", "axes", "size"),
+    Markers: _same("directions", "means", "slopes", "noise"),
     Quantiles: _same("scores", "levels"),
     Rows: _same("total", "used", "incomplete", "effective", "weighted"),
     Report: _same("mse", "pca_mse", "explained", "correlations", "directions", "history", "loss")
@@ -62,7 +67,6 @@ def export(model: Model) -> dict[str, Any]:
         "named": model.columns.named,
         "rows": _fields(model.rows),
         "n_components": model.n_components,
-        "sequential": model.scorer.network.sequential,
         "levels": {model.columns.names[j]: labels for j, labels in model.columns.levels.items()},
     }
     arrays: dict[str, Any] = {
@@ -72,8 +76,13 @@ def export(model: Model) -> dict[str, Any]:
         **_fields(model.quantiles, "quantiles."),
         **_fields(model.report, "report."),
     }
-    for j, stage in enumerate(model.scorer.network.stages, 1):
-        arrays |= _fields(stage, f"stage{j}.")
+    if isinstance(model.scorer, FactorScorer):
+        arrays |= _fields(model.scorer.factors, "factors.")
+    else:
+        assert isinstance(model.scorer, NetworkScorer)
+        header["sequential"] = model.scorer.network.sequential
+        for j, stage in enumerate(model.scorer.network.stages, 1):
+            arrays |= _fields(stage, f"stage{j}.")
     arrays = {name: value[0].double().numpy() if isinstance(value, Tensor) else value for name, value in arrays.items()}
     return {"header": json.dumps(header), **arrays}
 
@@ -109,15 +118,20 @@ def restore(saved: Mapping[str, Any]) -> Model:
             }
         )
 
+    def scorer(observer: Observer, curvature: Curvature) -> Scorer:
+        if "factors.axes" in arrays:
+            return FactorScorer(observer, part(Factors, "factors."), curvature)
+        stages = tuple(part(Stage, f"stage{j}.") for j in range(1, header["n_components"] + 1))
+        return NetworkScorer(observer, Autoencoder(stages, header["sequential"]), curvature)
+
     names = tuple(header["names"])
     levels = {names.index(name): tuple(labels) for name, labels in header["levels"].items()}
     with computing():
-        stages = tuple(part(Stage, f"stage{j}.") for j in range(1, header["n_components"] + 1))
         return Model(
             KINDS[header["estimator"]](**header["options"]),
             Columns(names, header["named"], arrays["constants"], levels),
             part(Rows, "", header["rows"].__getitem__),
-            Scorer(part(Observer, ""), Autoencoder(stages, header["sequential"]), part(Curvature, "curvature.")),
+            scorer(part(Observer, ""), part(Curvature, "curvature.")),
             part(Quantiles, "quantiles."),
             part(Report, "report.", arrays.__getitem__),
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fsdam.figures import clusters, require_same_fit
 from fsdam.model.fitted import Model
+from fsdam.model.joint.structure import structure
 
 from .display import Tables
 
@@ -28,18 +29,27 @@ class Summary(Tables):
         it, the share of its variance `explained`, its `transformation`, its `missing` cells, its shares `at_floor`
         and `at_ceiling`, and the `wild` cells that were set aside.
     correlations : Spearman, variables by components.
+    loadings, factor_correlations : of a joint model, whose `variables` also have their `uniqueness`; else None.
     """
 
     description: list[str]
     components: pd.DataFrame
     variables: pd.DataFrame
     correlations: pd.DataFrame
+    loadings: pd.DataFrame | None = None
+    factor_correlations: pd.DataFrame | None = None
 
     def heading(self) -> list[str]:
         return self.description
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"Components": self.components, "Variables": self.variables, "Spearman correlations": self.correlations}
+        tables = {"Components": self.components, "Variables": self.variables}
+        if self.loadings is None:
+            return tables | {"Spearman correlations": self.correlations}
+        tables["Loadings"] = self.loadings
+        if not np.allclose(np.asarray(self.factor_correlations), np.eye(len(self.components))):
+            tables["Factor correlations"] = self.factor_correlations
+        return tables
 
 
 def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
@@ -73,6 +83,11 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
         require_same_fit(model, bootstrap.fit_mse)
         components = components.join(bootstrap.components.drop(columns=["explained", "cumulative"]))
         variables.insert(1, "support", bootstrap.correlations.support.to_numpy().reshape(len(names), -1)[each, own])
-    return Summary(
-        model.describe(), components, variables, pd.DataFrame(report.correlations.T, names, components.index)
-    )
+    tables = [pd.DataFrame(report.correlations.T, names, components.index)]
+    if (joint := structure(model)) is not None:
+        variables.insert(list(variables).index("explained") + 1, "uniqueness", joint.uniquenesses)
+        tables += [
+            pd.DataFrame(joint.loadings, names, components.index),
+            pd.DataFrame(joint.factor_correlations, components.index, components.index),
+        ]
+    return Summary(model.describe(), components, variables, *tables)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fsdam.engine.autoencoder.stages import Fit, Method, fit_stages
+from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.margins import Request
 from fsdam.engine.observation.scales import Cells
 from fsdam.model.measures import error_unit
-from fsdam.model.methods import method_of
+from fsdam.model.methods import AnyMethod, fit_method, method_of
 from fsdam.model.observing import cells_of, prepare_members, request_of
 from fsdam.model.options import Options
 from fsdam.tables.training import Training
@@ -24,7 +24,7 @@ class Refit:
     """How to fit a model again. It travels to the workers with each batch."""
 
     options: Options
-    method: Method
+    method: AnyMethod
     n_components: int
     request: Request
     cells: Cells  # a batch of one: the rows with weight and data, and the columns that vary
@@ -49,7 +49,7 @@ class Refit:
     def fit(self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
         """Everything is learnt anew, the scales and limits too."""
         data = prepare_members(self.options, self.request, cells, weights, device)
-        return fit_stages(data, self.method, self.n_components, starts, give_up_if_abandoned)
+        return fit_method(data, self.method, self.n_components, starts, give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:
         return Starts(self.options.random_state, (0,) * count)

@@ -9,14 +9,13 @@ import pandas as pd
 import torch
 
 from fsdam.engine.autoencoder.holdout import HeldOut, held_out_squares, linear_autoencoder
-from fsdam.engine.autoencoder.stages import Method
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.runtime import CPU, computing, tensor
 from fsdam.engine.observation.observer import Observer
 from fsdam.model import fitting
 from fsdam.model.fitted import model_of
 from fsdam.model.measures import error_unit
-from fsdam.model.methods import method_of
+from fsdam.model.methods import AnyMethod, method_of
 from fsdam.model.observing import prepare_members
 from fsdam.model.options import FreeformOptions, MonotoneOptions, Options
 from fsdam.support import checks
@@ -107,7 +106,7 @@ def _refit(options: Options, training: Training, seed: int) -> tuple[Refit, Obse
 class _Folds:
     refit: Refit
     yardstick: Observer
-    methods: list[Method]
+    methods: list[AnyMethod]
     n_folds: int
     seed: int
 

@@ -14,7 +14,7 @@ FEWEST_ROWS = 3
 FEWEST_MEASURED = 5  # cells of a marker that is otherwise censored
 
 
-def _read_weights(weights: Any, n: int) -> np.ndarray:
+def read_weights(weights: Any, n: int) -> np.ndarray:
     """Relative weights with a largest value of 1."""
     if weights is None:
         return np.ones(n)
@@ -52,7 +52,7 @@ def select_training(table: Table, weights: Any, quiet: bool = False) -> Training
     if p == 0:
         raise InputError(f"{word('X')} has 0 feature(s) (shape={(n, p)}) while a minimum of 1 is required.")
     _require_rows(n, "")
-    weights = _read_weights(weights, n)
+    weights = read_weights(weights, n)
     rows: np.ndarray | slice = slice(None) if weights.all() else np.flatnonzero(weights)
     values = table.values[rows]
     _require_rows(len(values), " with positive weight")

@@ -1,6 +1,6 @@
 """What a table's unknown cells hide from a method that is trained on their expected values."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -8,7 +8,9 @@ from torch import Tensor
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import TINY, Sample
 
-from .networks import Autoencoder
+
+class Encoder(Protocol):
+    def encode(self, y: Tensor) -> Tensor: ...
 
 
 class Remainder(NamedTuple):
@@ -21,7 +23,7 @@ class Remainder(NamedTuple):
     doubt: Tensor  # (B, r, p)
 
 
-def linear_remainder(sample: Sample, network: Autoencoder, codes: Tensor) -> Remainder:
+def linear_remainder(sample: Sample, network: Encoder, codes: Tensor) -> Remainder:
     """With Z the `codes` of the sample's rows, and D its doubt, which the network encodes as Z_D:
 
     slopes = (Cov(Z) + Z_D' Z_D)^-1 (Cov(Z, y) + Z_D' D)
@@ -40,7 +42,7 @@ def linear_remainder(sample: Sample, network: Autoencoder, codes: Tensor) -> Rem
     return Remainder(centred.baddbmm_(codes, slopes, alpha=-1), doubt - doubt_codes @ slopes)
 
 
-def optimism(sample: Sample, network: Autoencoder, codes: Tensor) -> Tensor:
+def optimism(sample: Sample, network: Encoder, codes: Tensor) -> Tensor:
     """By how much each variable's error on its seen cells understates that on the full table, (B, 1, p).
 
     A row with few cells is fitted too well by its own codes. For straight lines both errors are known.

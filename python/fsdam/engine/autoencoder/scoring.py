@@ -1,6 +1,6 @@
-"""A fitted autoencoder and its observation model: rows' scores, and what their unknown cells would have been."""
+"""A fitted method and its observation model: rows' scores, and what their unknown cells would have been."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -21,43 +21,65 @@ class Curvature(NamedTuple):
     trend: Tensor  # (B, m, p)
     gaussian: Gaussian
 
-    def bend(self, network: Autoencoder, y: Tensor) -> Tensor:
-        codes = network.first(self.trend.shape[1]).encode(y)
-        return network.decode(codes).baddbmm_(codes, self.trend, alpha=-1)
+    def bend(self, scorer: "Scorer", codes: Tensor) -> Tensor:
+        return scorer.decode(codes).baddbmm_(codes, self.trend, alpha=-1)
 
 
-class Scorer(NamedTuple):
-    """All that is needed to use a fit on new rows. Each row is taken by itself."""
+class Scorer(Protocol):
+    """All that is needed to use a fit on new rows: a named tuple of tensors. Each row is taken by itself."""
+
+    @property
+    def observer(self) -> Observer: ...
+
+    @property
+    def curvature(self) -> Curvature | None:
+        """Replicates go without."""
+
+    @property
+    def n_components(self) -> int: ...
+
+    def codes(self, cells: Intervals, m: int | None = None) -> Tensor:
+        """Each row's codes, or its first m; NaN where it has nothing observed."""
+
+    def decode(self, codes: Tensor) -> Tensor:
+        """The signal on the working scale, from the first j codes."""
+
+    def _replace(self, *, curvature: Curvature) -> Self: ...
+
+
+class NetworkScorer(NamedTuple):
+    """A `Scorer` that encodes each row's expectation."""
 
     observer: Observer
     network: Autoencoder
-    curvature: Curvature | None = None  # replicates go without
+    curvature: Curvature | None = None
 
     @property
     def n_components(self) -> int:
         return len(self.network.stages)
 
-    def codes(self, cells: Intervals) -> Tensor:
-        """The codes of each row's expectation; NaN where it has nothing observed."""
-        codes = self.network.encode(self.observer.expected(cells))
-        return codes if cells.complete else codes.where(cells.seen().any(2, keepdim=True), torch.nan)
+    def codes(self, cells: Intervals, m: int | None = None) -> Tensor:
+        return where_seen(cells, self.network.first(m or self.n_components).encode(self.observer.expected(cells)))
 
     def decode(self, codes: Tensor) -> Tensor:
-        """The signal on the working scale, from the first j codes."""
         return self.network.decode(codes)
 
-    def posterior(self, cells: Intervals) -> tuple[Posterior, Tensor]:
-        """The posterior of each row less an offset, and that offset: the bend of the curves at the row's codes."""
-        assert self.curvature is not None
-        offset = self.curvature.bend(self.network, self.observer.expected(cells))
-        return condition(self.curvature.gaussian, cells.less(offset)), offset
+
+def where_seen(cells: Intervals, values: Tensor) -> Tensor:
+    """`values` (B, n, m), but NaN in a row that has nothing observed."""
+    return values if cells.complete else values.where(cells.seen().any(2, keepdim=True), torch.nan)
 
 
-def fit_curvature(scorer: Scorer, m: int, cells: Intervals, weights: Tensor) -> Curvature:
-    """For the decoder of stage m, from training cells."""
-    network, y = scorer.network.first(m), scorer.observer.expected(cells)
-    codes = network.encode(y)
-    curvature = Curvature(regress_out(network.decode(codes), codes, weights)[0][:, 1:], scorer.observer.gaussian)
-    return curvature._replace(
-        gaussian=fit_gaussian(cells.less(curvature.bend(network, y)), weights, curvature.gaussian)
-    )
+def posterior_of(scorer: Scorer, cells: Intervals) -> tuple[Posterior, Tensor]:
+    """The posterior of each row less an offset, and that offset: the bend of the curves at the row's codes."""
+    curvature = scorer.curvature
+    assert curvature is not None
+    offset = curvature.bend(scorer, scorer.codes(cells, curvature.trend.shape[1]).nan_to_num(0.0))
+    return condition(curvature.gaussian, cells.less(offset)), offset
+
+
+def fit_curvature(scorer: Scorer, codes: Tensor, cells: Intervals, weights: Tensor) -> Curvature:
+    """From training cells and their first m codes."""
+    curvature = Curvature(regress_out(scorer.decode(codes), codes, weights)[0][:, 1:], scorer.observer.gaussian)
+    gaussian = fit_gaussian(cells.less(curvature.bend(scorer, codes)), weights, curvature.gaussian)
+    return curvature._replace(gaussian=gaussian)

@@ -16,7 +16,7 @@ from fsdam.engine.observation.learning.preparing import Prepared as Prepared  # 
 
 from .incomplete import optimism
 from .networks import Autoencoder, Stage
-from .scoring import Scorer
+from .scoring import NetworkScorer, Scorer
 
 Tick = Callable[[], None]
 
@@ -74,16 +74,18 @@ class Fit:
     """B fitted models."""
 
     data: Prepared
-    network: Autoencoder
-    codes: Tensor  # (B, n, m)
+    scorer: Scorer
+    codes: Tensor  # (B, n, m), of the rows of `data.sample`
     errors: Tensor  # (B, m + 1, p): each variable's with 0 ... m components, had every cell been measured
     solutions: list[Solution] = field(default_factory=list)
     directions: list[Tensor] = field(default_factory=list)
     ties: list[Tensor] = field(default_factory=list)
 
     @property
-    def scorer(self) -> Scorer:
-        return Scorer(self.data.observer, self.network)
+    def network(self) -> Autoencoder:
+        """Of any method but the joint one."""
+        assert isinstance(self.scorer, NetworkScorer)
+        return self.scorer.network
 
     @property
     def mse(self) -> Tensor:
@@ -95,7 +97,8 @@ def fit_stages(
     data: Prepared, method: Method, m: int, starts: Starts, tick: Callable[[int], None], share: float | None = None
 ) -> Fit:
     """Fit m components, or as few as explain `share`. `tick` hears how many are finished."""
-    fit = Fit(data, Autoencoder((), method.sequential), data.sample.weights[..., :0], data.variances)
+    empty = NetworkScorer(data.observer, Autoencoder((), method.sequential))
+    fit = Fit(data, empty, data.sample.weights[..., :0], data.variances)
     for trained in method.train(data, m, starts, lambda: tick(len(fit.solutions))):
         fit.solutions.append(trained.solution)
         if not (trained.errors.isfinite().all() and trained.codes.sum().isfinite()):
@@ -103,7 +106,7 @@ def fit_stages(
                 f"No start gave a finite fit of component {len(fit.solutions)}. "
                 "Standardise the variables, or take logs of those that span many orders of magnitude."
             )
-        fit.network = fit.network._replace(stages=(*fit.network.stages, trained.stage))
+        fit.scorer = empty._replace(network=fit.network._replace(stages=(*fit.network.stages, trained.stage)))
         errors, before = trained.errors, fit.errors[:, -1:]
         if data.search.doubt is not None:
             searched = (

@@ -1,7 +1,9 @@
 """A fitted joint model, and the scores that it gives."""
 
+import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from .posterior import variances
 from .rotation import pattern
 from .splines import REACH
 
+AVERAGE = np.polynomial.hermite_e.hermegauss(6)
 LEAST_SHARED = 0.15  # in squared loadings; a spare factor has under 0.05 with 300 rows of 12 markers
 
 
@@ -53,6 +56,13 @@ class Factors(NamedTuple):
         return (given_the_model + (quantile + others.clamp_min(0) / 4) / self.size).sqrt()
 
     def signal(self, scores: Tensor) -> Tensor:
-        """The markers on their curves at these scores, (B, n, p). Factors that are left off the end are 0."""
-        directions = pattern(self.markers.directions, self.axes)[..., : scores.shape[2]]
-        return self.markers.curves().at(scores @ directions.mT)[0]
+        """The markers on their curves at these scores, (B, n, p). Factors left off the end are averaged over."""
+        directions, curves, j = pattern(self.markers.directions, self.axes), self.markers.curves(), scores.shape[2]
+        indices = scores @ directions[..., :j].mT
+        if j == directions.shape[2]:
+            return curves.at(indices)[0]
+        spread = (self.axes[..., j:] @ directions[..., j:].mT).norm(dim=1, keepdim=True)
+        terms = (
+            float(weight) * curves.at(indices + float(node) * spread)[0] for node, weight in zip(*AVERAGE, strict=True)
+        )
+        return sum(terms, next(terms)) / math.sqrt(2 * math.pi)

@@ -21,7 +21,7 @@ from fsdam.engine.observation.latent import Latents, outer_products
 from .markers import Markers
 from .splines import Splines
 
-SETTLED = 1e-6  # a row is done when a full step promises its bound less than this
+SETTLED = 1e-5  # a row is done when a full step promises its bound less than this
 MOST_STEPS = 200
 
 

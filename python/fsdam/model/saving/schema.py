@@ -98,12 +98,26 @@ def _not_nan(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values)
 
 
+def _factors(p: int, m: int) -> dict[str, Entry]:
+    """The joint model, which has no stages."""
+    return {
+        "factors.markers.directions": Entry((p, m)),
+        "factors.markers.means": Entry((p, 1)),
+        "factors.markers.slopes": Entry((p, 13), lambda values: np.isfinite(values) & (values >= 0)),
+        "factors.markers.noise": Entry((p, 1), _positive),
+        "factors.axes": Entry((m, m)),
+        "factors.size": Entry((1, 1), _positive),
+    }
+
+
 def _version_2(state: State) -> dict[str, Entry]:
     """Version 1's networks and report, with the observation model in place of its residuals and lower limits."""
     m, width = state.header["n_components"], len(state.header["names"])
     entries = _version_1(state._replace(header=state.header | {"imputing_stages": []}))
     p = int(np.isnan(state.arrays["constants"]).sum())
     del entries["report.lowest"]
+    if state.header["estimator"] == "MonotoneFactors":
+        entries = {name: entry for name, entry in entries.items() if not name.startswith("stage")} | _factors(p, m)
     ends = [f"{end}.{part}" for end in ("floor", "ceiling") for part in ("tie", "limit", "reach")]
     unbounded = [*ends, "lowest", "highest", "low_fence", "high_fence"]
     return entries | {

@@ -9,10 +9,9 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
+from fsdam.engine.factors.rotation import varimax
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.regression import factor
-
-from .rotation import varimax
 
 SPARE = 3  # components beyond the number of factors; any of them may replace any of the last few
 ROUNDS = 25

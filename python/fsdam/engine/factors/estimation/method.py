@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from fsdam.engine.factors.factors import Factors
+from fsdam.engine.factors.rotation import rotate
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.observation.intervals import Intervals
 
 from .ascent import ascend
-from .factors import Factors
 from .objective import Objective, straight
-from .rotation import rotate
 from .start import linear_start
 
 MOST_FOUND = 30
@@ -45,7 +45,7 @@ class Joint:
     rotation: str = "varimax"
     flexibility: float = 1.0
     max_iter: int = 1000
-    tol: float = 1e-5
+    tol: float = 1e-4
     # Each marker's noise is estimated as if this many more rows had shown the markers' mean noise. A factor is then
     # less easily taken over by one marker, and half as many refits change one.
     pooling: float = 10.0

@@ -14,13 +14,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.factors.markers import Markers
+from fsdam.engine.factors.posterior import Cells, Posterior, Reading, expect, linear_posterior, quadrature, step
+from fsdam.engine.factors.splines import KNOTS, basis
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.runtime import row_blocks
 from fsdam.engine.observation.intervals import Intervals
-
-from .markers import Markers
-from .posterior import Cells, Posterior, Reading, expect, linear_posterior, quadrature, step
-from .splines import KNOTS, basis
 
 NOISE_FLOOR = 0.005  # of a standardised marker's variance, as in R's factanal
 VAGUE = 0.02  # the prior precision of all but the shapes; it keeps them finite where the data say nothing

@@ -1,0 +1,1 @@
+"""What only a fitted joint model has."""
