@@ -34,9 +34,12 @@ class Factors(NamedTuple):
         return self.axes.mT @ self.axes
 
     def shared(self) -> Tensor:
-        """Whether each factor explains enough of markers other than its strongest to be a common factor, (B, m)."""
-        squares = self.loadings().square()
-        return squares.sum(1) - squares.amax(1) > LEAST_SHARED
+        """How many of the factors are common ones, (B,): they explain enough of markers other than their strongest.
+
+        A rotation can split one factor into two that are nearly the same, so the loadings' own axes must pass too.
+        """
+        squares, spans = self.loadings().square(), torch.linalg.svdvals(self.markers.loadings()).square()
+        return (squares.sum(1) - squares.amax(1) > LEAST_SHARED).sum(1).minimum((spans > LEAST_SHARED).sum(1))
 
     def scores(self, latents: Latents) -> Tensor:
         """Posterior means, (B, n, m)."""

@@ -47,8 +47,10 @@ def warn_if_ill_determined(model: Model, sample: Sample) -> None:
             f"are partly arbitrary.{fewer}",
             DataWarning,
         )
-    elif lone := [name for name, ok in zip(model.component_names, factors.shared()[0], strict=True) if not ok]:
-        warn(f"No two markers load appreciably on {listing(lone)}, so those scores say little.{fewer}", DataWarning)
+    elif (shared := int(factors.shared())) < m:
+        warn(
+            f"The markers share only {shared} factor(s), and {m} were fitted: the rest say little.{fewer}", DataWarning
+        )
     suspects = factors.markers.noise.flatten().argsort()[:SUSPECTS].sort().values
     y = sample.y[..., suspects.to(sample.y.device)]
     y = torch.nn.functional.normalize((y - sample.mean(y)) * sample.weights.sqrt(), dim=1)[0]

@@ -184,7 +184,7 @@ def test_the_number_of_factors_is_found_and_their_scores_are_standard(n, p, m):
 def test_spare_factors_come_last_and_are_not_shared():
     x, truth = panel(300, 9)
     factors = fit(evidence(x), 5)
-    assert factors.shared().tolist() == [[True, True, True, False, False]]
+    assert factors.shared().item() == 3
     assert spearman(truth, scores(factors, evidence(x))[0, :, :3]).max(1).min() > 0.97
 
 

@@ -73,7 +73,7 @@ class Joint:
             return 2 * n * p * fit(m)[1].loss.item() + (p * m - m * (m - 1) / 2) * math.log(n)
 
         m = max(1, parallel_analysis(rows, max(1, min(most, identified(p), MOST_FOUND))))
-        while m > 1 and (not fit(m)[0].shared().all() or bic(m - 1) < bic(m)):
+        while m > 1 and (fit(m)[0].shared().item() < m or bic(m - 1) < bic(m)):
             m -= 1
         return fit(m)
 
