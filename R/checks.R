@@ -57,7 +57,8 @@ seed_or_draw <- function(seed) {
 
 check_fit <- function(fit, call, name = "fit") {
   if (!inherits(fit, "fsdam") || is.null(fit[["model"]])) {
-    refuse(name, "a result of this package's `fsdam()`, `nonlinear_pca()` or `fsdam_load()`", fit, call)
+    makers <- "`fsdam()`, `monotone_factors()`, `nonlinear_pca()` or `fsdam_load()`"
+    refuse(name, paste("a result of this package's", makers), fit, call)
   }
 }
 

@@ -26,17 +26,21 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
       lapply(reply$prediction, labelled, rownames(code), variables)
     }
   }
-  method <- c(FSDAM = "exact", PublishedFSDAM = "published", NonlinearPCA = "nonlinear_pca")[[reply$estimator]]
+  method <- c(
+    FSDAM = "exact", PublishedFSDAM = "published", NonlinearPCA = "nonlinear_pca", MonotoneFactors = "monotone_factors"
+  )[[reply$estimator]]
+  joint <- method == "monotone_factors"
   fit <- list(
     data = data, mse = report$mse[-1], pen.loss = report$loss, code = code, prediction = prediction,
     history = labelled(t(report$history), NULL, paste("component", seq_along(components))),
     pca.mse = report$pca_mse[-1], explained = reply$explained, cumulative = reply$cumulative, sdev = reply$sdev,
     correlations = labelled(t(report$correlations), variables, components),
-    directions = if (method == "exact") labelled(report$directions, components, variables),
+    directions = if (method == "exact" || joint) labelled(report$directions, components, variables),
     transformations = stats::setNames(as.character(reply$transformations), variables),
     method = method, description = reply$description, rows = reply$rows, weights = weights, model = model
   )
-  structure(fit, class = c(if (method == "nonlinear_pca") method, "fsdam"))
+  if (joint) fit <- c(fit, factor_fields(reply$structure, variables, components))
+  structure(fit, class = c(if (method == "nonlinear_pca" || joint) method, "fsdam"))
 }
 
 labelled <- function(values, rows, columns) {

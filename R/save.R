@@ -4,7 +4,7 @@
 #' reads too and that every later release will open. It is written whole or not at all, and loading
 #' runs no code from it.
 #'
-#' @param fit A result of [fsdam()], [nonlinear_pca()] or `fsdam_load()`.
+#' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or `fsdam_load()`.
 #' @param file A path.
 #' @param gpu Where the loaded model computes: a GPU's number, or -1 for the CPU. By default a GPU is used
 #'   only where there is one and the work is large.

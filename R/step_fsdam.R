@@ -9,12 +9,14 @@
 #' @param ... Selectors of numeric variables.
 #' @param num_comp The number of components, which can be tuned. More than the variables allow means as
 #'   many as they do; 0 leaves them as they are.
-#' @param options A list of further arguments to [fsdam()].
+#' @param options A list of further arguments to [fsdam()], or to [monotone_factors()].
+#' @param joint Whether to fit [monotone_factors()] in place of [fsdam()].
 #' @param prefix The start of the new variables' names.
 #' @param keep_original_cols Whether to keep the selected variables too.
 #' @param role,trained,skip,id As in other recipe steps.
 #' @param x A `step_fsdam` object.
-#' @param type `"coef"` for the Spearman correlations, or `"variance"` for the variance explained.
+#' @param type `"coef"` for the Spearman correlations (of factors, the loadings), or `"variance"` for the variance
+#'   explained.
 #' @return The recipe with the step added. `tidy()` gives a tibble of `terms`, `value`, `component` and `id`.
 #' @examplesIf fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)
 #' library(recipes)
@@ -25,14 +27,16 @@
 #' tidy(prepared, number = 1)
 #' @export
 step_fsdam <- function(recipe, ..., num_comp = 5, options = list(), prefix = "C", keep_original_cols = FALSE,
-                       role = "predictor", trained = FALSE, skip = FALSE, id = recipes::rand_id("fsdam")) {
-  if (length(own <- intersect(names(options), c("dat", "opt_numCode", "weights")))) {
+                       role = "predictor", trained = FALSE, skip = FALSE, id = recipes::rand_id("fsdam"),
+                       joint = FALSE) {
+  if (!isTRUE(joint) && !isFALSE(joint)) refuse("joint", "TRUE or FALSE", joint, sys.call())
+  if (length(own <- intersect(names(options), c("dat", "opt_numCode", "n_components", "weights")))) {
     abort(sprintf("The step sets %s itself, from its selectors, `num_comp` and case weights.", ticked(own)), sys.call())
   }
   step <- recipes::step(
     subclass = "fsdam", terms = rlang::enquos(...), num_comp = num_comp, options = options, prefix = prefix,
     keep_original_cols = keep_original_cols, role = role, trained = trained, res = NULL, columns = NULL,
-    case_weights = NULL, skip = skip, id = id
+    case_weights = NULL, joint = joint, skip = skip, id = id
   )
   recipes::add_step(recipe, step)
 }
@@ -49,7 +53,9 @@ prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_na
   if (length(x$columns) > 0 && x$num_comp > 0) {
     rows <- training[x$columns]
     if (isTRUE(x$case_weights)) rows <- repeated(rows, as.double(weights))
-    fit_with <- function(m) do.call("fsdam", c(list(dat = quote(rows), opt_numCode = m), x$options))
+    fit_with <- function(m) {
+      do.call(if (isTRUE(x$joint)) "monotone_factors" else "fsdam", c(list(dat = quote(rows), m), x$options))
+    }
     # Constant or redundant columns can leave a resample fewer dimensions than were asked for.
     fit <- tryCatch(fit_with(x$num_comp), fsdam_dimension_error = function(error) fit_with(NULL))
     fit[c("data", "code", "prediction", "weights")] <- list(NULL)
@@ -86,7 +92,7 @@ bake.step_fsdam <- function(object, new_data, ...) { # nolint: object_name_linte
 
 #' @export
 print.step_fsdam <- function(x, width = max(20, options()$width - 30), ...) {
-  title <- "Monotone nonlinear components of "
+  title <- if (isTRUE(x$joint)) "Monotone factors of " else "Monotone nonlinear components of "
   recipes::print_step(x$columns, x$terms, x$trained, title, width, case_weights = x$case_weights)
   invisible(x)
 }
@@ -106,7 +112,7 @@ tidy.step_fsdam <- function(x, type = c("coef", "variance"), ...) {
     return(tibble::tibble(terms = terms, value = value, component = rep(seq_len(m), 2), id = x$id))
   }
   tibble::tibble(
-    terms = rep(unname(x$columns), m), value = as.vector(x$res$correlations),
+    terms = rep(unname(x$columns), m), value = as.vector(loadings_of(x$res)),
     component = rep(recipes::names0(m, x$prefix), each = length(x$columns)), id = x$id
   )
 }

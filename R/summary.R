@@ -1,10 +1,10 @@
 #' Summarise a fit
 #'
-#' @param object,x A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param object,x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param bootstrap A result of [fsdam_bootstrap()] for this fit, to add intervals and support.
 #' @param digits Decimal places to print.
 #' @param ... Must be empty for `summary()`; ignored by `print()`.
-#' @return `summary()` gives a list of three data frames:
+#' @return `summary()` gives a list of data frames:
 #' \describe{
 #'   \item{`components`}{The `mse`, the variance `explained` by each, its `cumulative` total and PCA's.
 #'     The published method adds `falling_slopes`, the share of slopes that break monotonicity.}
@@ -13,6 +13,7 @@
 #'     `missing` cells, its shares `at_floor` and `at_ceiling`, and the `wild` cells that were set aside.
 #'     A bootstrap adds the cluster's `support`.}
 #'   \item{`correlations`}{Spearman correlations, variables by components.}
+#'   \item{`loadings`, `factor_correlations`}{Of [monotone_factors()] only, whose `variables` have a `uniqueness`.}
 #' }
 #' @examplesIf fsdamr:::engine_at_hand()
 #' summary(fsdam(fsdam_simulate(seed = 1)$data, 3))

@@ -14,10 +14,11 @@ generics::augment
 #'
 #' These follow broom's methods for [prcomp()], so code written for those carries over.
 #'
-#' @param x A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param matrix What to tidy. `"u"`, `"samples"`, `"scores"` or `"x"`: the scores, as `row`, `PC` and
-#'   `value`. `"v"`, `"rotation"`, `"loadings"` or `"variables"`: the Spearman correlations, which stand
-#'   in for loadings, as `column`, `PC` and `value`. `"d"`, `"eigenvalues"` or `"pcs"`: `PC`, `std.dev`,
+#'   `value`. `"v"`, `"rotation"`, `"loadings"` or `"variables"`: the loadings of a factor analysis, or
+#'   else the Spearman correlations, which stand in for them, as
+#'   `column`, `PC` and `value`. `"d"`, `"eigenvalues"` or `"pcs"`: `PC`, `std.dev`,
 #'   `percent` and `cumulative`.
 #' @param data A table of the training rows in their order, to which the fit's scores are added. Its markers
 #'   serve only to check that order, so they may be on another increasing scale, such as before taking logs.
@@ -43,7 +44,7 @@ tidy.fsdam <- function(x, matrix = "u", ...) {
   if (part == "PC") {
     return(tibble::tibble(PC = components, std.dev = x$sdev, percent = x$explained, cumulative = x$cumulative))
   }
-  values <- if (part == "row") scores_of(x, call) else x$correlations
+  values <- if (part == "row") scores_of(x, call) else loadings_of(x)
   labels <- if (is.null(rownames(values))) seq_len(nrow(values)) else rownames(values)
   long <- list(rep(labels, each = ncol(values)), rep(components, nrow(values)), as.vector(t(values)))
   tibble::as_tibble(stats::setNames(long, c(part, "PC", "value")))
@@ -113,6 +114,10 @@ same_order <- function(seen, given) {
   seen <- as_numbers(seen)[both]
   given <- as_numbers(given)[both]
   !is.unsorted(given[order(seen, given)]) && (any(given != given[1]) || all(seen == seen[1]))
+}
+
+loadings_of <- function(fit) {
+  if (inherits(fit, "monotone_factors")) unclass(fit$loadings) else fit$correlations
 }
 
 scores_of <- function(fit, call) {

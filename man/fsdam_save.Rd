@@ -10,7 +10,7 @@ fsdam_save(fit, file)
 fsdam_load(file, gpu = NULL)
 }
 \arguments{
-\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{fsdam_load()}.}
+\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{fsdam_load()}.}
 
 \item{file}{A path.}
 

@@ -15,7 +15,8 @@ step_fsdam(
   role = "predictor",
   trained = FALSE,
   skip = FALSE,
-  id = recipes::rand_id("fsdam")
+  id = recipes::rand_id("fsdam"),
+  joint = FALSE
 )
 
 \method{tidy}{step_fsdam}(x, type = c("coef", "variance"), ...)
@@ -28,7 +29,7 @@ step_fsdam(
 \item{num_comp}{The number of components, which can be tuned. More than the variables allow means as
 many as they do; 0 leaves them as they are.}
 
-\item{options}{A list of further arguments to \code{\link[=fsdam]{fsdam()}}.}
+\item{options}{A list of further arguments to \code{\link[=fsdam]{fsdam()}}, or to \code{\link[=monotone_factors]{monotone_factors()}}.}
 
 \item{prefix}{The start of the new variables' names.}
 
@@ -36,9 +37,12 @@ many as they do; 0 leaves them as they are.}
 
 \item{role, trained, skip, id}{As in other recipe steps.}
 
+\item{joint}{Whether to fit \code{\link[=monotone_factors]{monotone_factors()}} in place of \code{\link[=fsdam]{fsdam()}}.}
+
 \item{x}{A \code{step_fsdam} object.}
 
-\item{type}{\code{"coef"} for the Spearman correlations, or \code{"variance"} for the variance explained.}
+\item{type}{\code{"coef"} for the Spearman correlations (of factors, the loadings), or \code{"variance"} for the variance
+explained.}
 }
 \value{
 The recipe with the step added. \code{tidy()} gives a tibble of \code{terms}, \code{value}, \code{component} and \code{id}.

@@ -10,7 +10,7 @@
 \method{print}{fsdam}(x, digits = 3, ...)
 }
 \arguments{
-\item{object, x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
+\item{object, x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{bootstrap}{A result of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}} for this fit, to add intervals and support.}
 
@@ -19,7 +19,7 @@
 \item{digits}{Decimal places to print.}
 }
 \value{
-\code{summary()} gives a list of three data frames:
+\code{summary()} gives a list of data frames:
 \describe{
 \item{\code{components}}{The \code{mse}, the variance \code{explained} by each, its \code{cumulative} total and PCA's.
 The published method adds \code{falling_slopes}, the share of slopes that break monotonicity.}
@@ -28,6 +28,7 @@ The published method adds \code{falling_slopes}, the share of slopes that break 
 \code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and the \code{wild} cells that were set aside.
 A bootstrap adds the cluster's \code{support}.}
 \item{\code{correlations}}{Spearman correlations, variables by components.}
+\item{\code{loadings}, \code{factor_correlations}}{Of \code{\link[=monotone_factors]{monotone_factors()}} only, whose \code{variables} have a \code{uniqueness}.}
 }
 }
 \description{

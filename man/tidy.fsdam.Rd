@@ -13,11 +13,12 @@
 \method{augment}{fsdam}(x, data = NULL, newdata = NULL, ...)
 }
 \arguments{
-\item{x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
+\item{x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{matrix}{What to tidy. \code{"u"}, \code{"samples"}, \code{"scores"} or \code{"x"}: the scores, as \code{row}, \code{PC} and
-\code{value}. \code{"v"}, \code{"rotation"}, \code{"loadings"} or \code{"variables"}: the Spearman correlations, which stand
-in for loadings, as \code{column}, \code{PC} and \code{value}. \code{"d"}, \code{"eigenvalues"} or \code{"pcs"}: \code{PC}, \code{std.dev},
+\code{value}. \code{"v"}, \code{"rotation"}, \code{"loadings"} or \code{"variables"}: the loadings of a factor analysis, or
+else the Spearman correlations, which stand in for them, as
+\code{column}, \code{PC} and \code{value}. \code{"d"}, \code{"eigenvalues"} or \code{"pcs"}: \code{PC}, \code{std.dev},
 \code{percent} and \code{cumulative}.}
 
 \item{...}{Must be empty.}

@@ -16,6 +16,7 @@ verbs <- expression(
   check_monotone(markers),
   fsdam(markers, 2, n_starts = 2, control = fsdam_control(alpha = 4)),
   fsdam(markers, 2, opt_nEpochs = 50),
+  monotone_factors(holed, 2),
   nonlinear_pca(markers, 1, hidden_units = 4),
   predict(fit, holed, "imputed"),
   predict(fit, type = "normal"),
