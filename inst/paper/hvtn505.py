@@ -31,7 +31,7 @@ def figure_6_and_table_2(report: Report, path: Path) -> None:
         "published, seed 2": report.published(8, random_state=2).fit(data),
         "default": fsdam.FSDAM(8, random_state=1).fit(data),
     }
-    errors = pd.DataFrame({"PCA": models["default"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 9))
+    errors = pd.DataFrame({"PCA": models["published"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 9))
     report.table("Figure 6a: MSE by number of components (paper: FS-DAM about 0.01 at five)", errors.round(4).T)
 
     firsts = {name: models[name].transform(data)[:, 0] for name in ("published", "default")}

@@ -11,8 +11,8 @@ from scipy.stats import wilcoxon
 
 import fsdam
 from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.observation.scales import Cells
 from fsdam.model import fitting
-from fsdam.model.methods import method_of
 from fsdam.resampling import batches
 from fsdam.resampling.refit import Refit, converged
 
@@ -27,14 +27,15 @@ class ManySets:
 
     def __call__(self, numbers: range, device: torch.device) -> batches.Arrays:
         values = np.stack([fsdam.datasets.simulation(random_state=number).data for number in numbers])
-        fit = self.refit.fit(values, np.ones(values.shape[:2]), Starts(0, tuple(numbers)), device)
+        cells, weights = Cells(torch.from_numpy(values)), np.ones(values.shape[:2])
+        fit = self.refit.fit(cells, weights, Starts(0, tuple(numbers)), device)
         return {"converged": converged(fit), "mse": self.refit.mse(fit)[:, 1:]}
 
 
 def _errors(estimator: Any, n_sets: int) -> np.ndarray:
     options = estimator._options()
     training = fitting.read_training(options, fsdam.datasets.simulation(random_state=0).data, None)
-    refit = Refit(options, method_of(options, training.columns), 3, training.values, training.weights)
+    refit = Refit.of(options, training, 3)
     return batches.run(ManySets(refit), options, refit.shape, n_sets, None, "data set")["mse"]
 
 
@@ -71,7 +72,7 @@ def figures_3_and_4(report: Report) -> None:
             "default": fsdam.FSDAM(6, random_state=1).fit(data),
         }
         errors = pd.DataFrame(
-            {"PCA": models["default"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 7)
+            {"PCA": models["published"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 7)
         )
         needed[design] = errors[errors <= 0.1].apply(pd.Series.first_valid_index).astype(float).to_dict()
         errors.plot(ax=ax, marker="o", title=design, xlabel="Components", ylabel="MSE")

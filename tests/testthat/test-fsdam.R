@@ -71,7 +71,7 @@ test_that("R's generator is left alone, unless it is asked for the seed", {
 test_that("large reconstructions are computed when they are taken out", {
   big <- fsdam(fsdam_simulate(n = 60000, seed = 1)$data, 2)
   expect_lt(object.size(big$prediction), object.size(big$data))
-  expect_identical(big$prediction[[1]], fitted(big, 1))
+  expect_equal(big$prediction[[1]], fitted(big, 1), tolerance = 1e-12)
   expect_identical(lapply(big$prediction, dim), list(c(60000L, 9L), c(60000L, 9L)))
 })
 

@@ -33,7 +33,7 @@ def check_monotone(X: Any, sample_weight: Any = None) -> pd.DataFrame:
     n, p = training.values.shape
     require_memory(200 * p**2, f"Comparing all pairs of {p:,} variables", "Check fewer at a time.")
     rows = table.some_rows(n, MOST_ROWS)
-    with computing():
+    with computing(len(rows) * p):
         found = _all_pairs(tensor(training.values[rows].T), tensor(training.weights[rows]))
     related, monotone, size, bins = found.numpy()
     gap = (related - monotone).clip(0)

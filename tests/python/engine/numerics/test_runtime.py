@@ -52,7 +52,6 @@ def test_small_work_has_one_thread_and_the_user_keeps_theirs(make, data):
     assert torch.get_num_threads() == threads_of_a_new_thread() == 3
 
 
-@pytest.mark.xfail(reason="fits and scores do not yet give `computing` their size")
 @pytest.mark.usefixtures("_three_threads")
 def test_large_work_has_the_user_s_threads(monkeypatch):
     monkeypatch.setattr(runtime, "THREADED_CELLS", 1000)
