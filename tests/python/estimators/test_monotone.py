@@ -5,8 +5,7 @@ import pytest
 from helpers import error, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam
-from fsdam.engine.autoencoder import stages
-from fsdam.engine.stepwise import method as monotone
+from fsdam.engine.observation.learning import preparing
 
 
 def fit(data, m, **options):
@@ -98,12 +97,15 @@ def test_unseen_rows_have_far_less_error_than_under_pca():
 def test_the_encoder_bends_where_the_data_call_for_it():
     rng = np.random.default_rng(0)
     values = np.tanh(2.5 * (rng.uniform(0, 6, (800, 1)) - np.arange(6) - 0.5)) + rng.normal(0, 0.2, (800, 6))
-    assert fit(values, 1).mse_[0] < 0.8 * fit(values, 1, tol=1).mse_[0]
+    _, straight, *bent = fit(values, 1).history_[0]
+    assert bent[-1] < 0.8 * straight
     with pytest.warns(fsdam.UnfinishedWarning, match="C1 was still improving at `max_iter`"):
         assert "still improving" in str(fit(values, 1, max_iter=1).summary())
 
 
-def test_scores_keep_rising_far_along_each_curve(model):
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
+def test_scores_keep_rising_far_along_each_curve(data):
+    model = fit(data, 3, transformation="none")
     far = np.geomspace(0.1, 1e6, 60)
     for j in range(3):
         rows = model.inverse_transform(np.c_[np.zeros((120, j)), np.r_[-far[::-1], far]])
@@ -131,16 +133,18 @@ def test_unstandardised_errors_are_in_the_data_s_units(data):
     assert np.abs(model.correlations_[:, 0]).argmax() == 8
 
 
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
 def test_long_data_is_exact_on_all_rows_and_keeps_a_small_subgroup(monkeypatch):
     values = panel(120_000, 9)[0]
     values[:600] = np.random.default_rng(1).normal([2, -2, 2, -2, 0, 2, -2, 0, 2], 0.1, (600, 9))
-    model, scale = fit(values, 3), values.std(0, ddof=1)
+    model, scale = fit(values, 3, transformation="none"), values.std(0, ddof=1)
     assert model.mse_[-1] == pytest.approx(error(model, values))
     np.testing.assert_allclose(np.cov(model.transform(values).T), np.eye(3), atol=1e-9)
     assert largest_step_backwards(model) <= 1e-12
-    monkeypatch.setattr(stages, "SEARCH_ROWS", len(values))
-    monkeypatch.setattr(monotone, "FINISHING_ROWS", len(values))
-    assert error(model, values[:600], scale=scale) < 1.25 * error(fit(values, 3), values[:600], scale=scale)
+    monkeypatch.setattr(preparing, "SEARCH_ROWS", len(values))
+    unthinned = fit(values, 3, transformation="none")
+    assert model.mse_[-1] < 1.02 * unthinned.mse_[-1]
+    assert error(model, values[:600], scale=scale) < 1.25 * error(unthinned, values[:600], scale=scale)
 
 
 def test_hvtn505_falls_into_the_paper_s_clusters():

@@ -8,10 +8,14 @@ from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
 from .runtime import replayable
+from .sample import TINY
 
 RECORD_EVERY = 100
-SPLITTING_STEPS = 30
-SPLITTING_SHIFT = 0.15  # near the middle of the spectrum of a Hessian with unit diagonal
+SPLITTING_SHIFT = 0.3  # near the middle of the spectrum of a Hessian with unit diagonal
+SPLITTING_STEPS = 25  # between two checks of convergence
+SPLITTING_ROUNDS = 400
+SPLITTING_TOLERANCE = 1e-4  # of the most that one coefficient alone gains
+GRADIENT_TOLERANCE = 1e-6  # on what one more step would gain, in the variance of a standardised variable
 
 # Reads the parameters that the solver was given, writes the gradient, and returns the loss, (B,).
 Objective = Callable[[], Tensor]
@@ -31,16 +35,50 @@ def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
     is affine, so a step is three operations however many columns there are.
     """
     scale = hessian.diagonal(dim1=1, dim2=2).rsqrt()[..., None]
+    hessian, linear = hessian * scale * scale.mT, linear * scale
     identity = torch.eye(hessian.shape[1], dtype=hessian.dtype, device=hessian.device)
-    inverse = torch.linalg.inv_ex(hessian * scale * scale.mT + SPLITTING_SHIFT * identity).inverse
-    reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ (linear * scale)
-    point = 0.9 * offset
-    for _ in range(SPLITTING_STEPS):
-        point.lerp_(torch.baddbmm(offset, reflection, point.abs()), 0.9)
-    # What error is left lies mostly along the solution itself, where an exact line search removes it.
-    x = point.clamp_min_(0).mul_(scale)
-    length = vecdot(x, linear, dim=1) / vecdot(x, hessian @ x, dim=1).clamp_min_(1e-300)
-    return x.mul_(length.clamp_min_(0)[:, None])
+    inverse = torch.linalg.inv(hessian + SPLITTING_SHIFT * identity)
+    reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ linear
+    allowed = SPLITTING_TOLERANCE * linear.square().amax((1, 2), keepdim=True)
+    point, found, done = 0.9 * offset, torch.zeros_like(linear), torch.zeros_like(allowed, dtype=torch.bool)
+    for _ in range(SPLITTING_ROUNDS):
+        for _ in range(SPLITTING_STEPS):
+            point.lerp_(torch.baddbmm(offset, reflection, point.abs()), 0.9)
+        # What error is left lies mostly along the solution itself, where an exact line search removes it.
+        x = point.clamp_min(0)
+        image = hessian @ x
+        length = (vecdot(x, linear, dim=1) / vecdot(x, image, dim=1).clamp_min(TINY)).clamp_min(0)[:, None]
+        found = found.where(done, x * length)
+        # At the minimum, each element of x or of the gradient is 0, and neither is negative.
+        violation = torch.minimum(x * length, image * length - linear).square().sum(1, keepdim=True)
+        done = done | (violation.amax(2, keepdim=True) <= allowed)
+        if done.all():
+            return found * scale
+    raise FloatingPointError(
+        "The monotone regression did not converge. "
+        "Standardise the variables, or take logs of those that span many orders of magnitude."
+    )
+
+
+def conjugate_gradients(times: Callable[[Tensor], Tensor], target: Tensor, inverse: Tensor, x: Tensor) -> Tensor:
+    """Solve times(x) = target from the start x, where each column has a positive semidefinite matrix of its own.
+
+    The preconditioner `inverse` (B, K, K) is shared. What a column's equations leave open stays at the start.
+    """
+    residual = target - times(x)
+    direction = inverse @ residual
+    size = vecdot(residual, direction, dim=1)[:, None]
+    for _ in range(2 * x.shape[1]):  # K steps would be exact, but for rounding
+        running = size > GRADIENT_TOLERANCE
+        if not running.any():
+            break
+        image = times(direction)
+        length = (size / vecdot(direction, image, dim=1)[:, None].clamp_min(TINY)).where(running, 0)
+        x, residual = x + length * direction, residual - length * image
+        downhill, last = inverse @ residual, size
+        size = vecdot(residual, downhill, dim=1)[:, None]
+        direction = downhill + (size / last).where(running, 0) * direction
+    return x
 
 
 def lbfgs(

@@ -1,170 +1,123 @@
-"""The monotone decoder: tanh units laid over the codes, and output weights by least squares.
+"""The monotone decoder's output weights: a ridge regression with a sign constraint.
 
-Every unit's weight on the newest code is 0 or positive. A variable that takes the positive ones, and
-the code itself, with one sign is monotone in that code for all values of all codes.
+    y_j = C a_j + X b_j + error,    C = [1, earlier codes],    X = [units, new code]
+
+minimises the mean squared error of variable j's observed cells plus ridge * b_j' R b_j, where all of b_j
+that depends on the new code has one sign. C is regressed out of X and y first, so the size of the
+system does not grow with the number of components.
 """
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
-from fsdam.engine.numerics.pca import sign_of
-from fsdam.engine.numerics.regression import Equations, factor, ridge, signed_ridge
-from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, signed_ridge
+from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.numerics.solvers import conjugate_gradients
 
-ALPHAS = (1.0, 4.0, 16.0, 64.0)  # the ridges that leave-one-out error chooses from
-ANCHOR = 6.0  # the ridge on a linear trend made of units, relative to that on steepness
-BROAD_SLOPES = (0.4, 1.2)  # per standard deviation of the codes
-KNOT_SLOPE = 1.3  # per distance between two knots
-REFILLS = 3
+from .constants import ERROR_FLOOR, RIDGE, RIDGE_RANGE, TREND_PENALTY
+from .earlier import Earlier, code_variance
+from .units import Layout
 
 
-class Layout(NamedTuple):
-    """A stage's broad units, which stay put whatever its new code turns out to be.
+class Decoded(NamedTuple):
+    """A decoder, and how it fares on the rows that it was fitted to."""
 
-    The first `n_free` see only the earlier codes. `n_knots` sharp units of the new code follow them.
-    """
-
-    w_in: Tensor  # (B, m, broad units)
-    b_in: Tensor  # (B, 1, broad units)
-    n_free: int
-    n_knots: int
+    decoder: Network
+    hidden: Tensor  # (B, n, k): its units
+    residuals: Tensor  # (B, n, p), 0 in the gaps
+    errors: Tensor  # (B, 1, p), over the observed cells
+    directions: Tensor  # (B, 1, p)
 
 
-def lay_out(k: int, sample: Sample, earlier: Tensor, gains: Tensor, starts: Starts) -> Layout:
-    """Draw k units for the stage after the codes `earlier`, which explain `gains` (B, m - 1).
-
-    The first stage has no use for the half that would see only earlier codes, and goes without.
-    """
-    j = earlier.shape[2]
-    n_knots, n_mixed, n_free = -(-k // 4), k // 4, 0
-    if j:
-        n_free = k - n_knots - n_mixed
-
-    def draw(rng: np.random.Generator) -> np.ndarray:
-        strata = [np.concatenate([_strata(rng, n_free), _strata(rng, n_mixed)]) for _ in range(2)]
-        return np.vstack([rng.standard_normal((j, n_free + n_mixed)), *strata])
-
-    towards, levels, steepness = starts.draw((j, 0), draw, earlier.device).split([j, 1, 1], 1)
-    # Turning each code by its skewness makes the fit the same whichever way the variables point.
-    emphasis = sign_of(sample.mean(earlier.pow(3))).mT * gains.clamp_min(1e-12).sqrt()[..., None]
-    directions = pad(normalize(towards * emphasis, dim=1), (0, 0, 0, 1))
-    directions[:, -1, n_free:] = 0.7
-    low, high = BROAD_SLOPES
-    slopes = low * (high / low) ** steepness
-    # The codes are uncorrelated and of unit variance, so any unit direction has variance 1 too.
-    return Layout(normalize(directions, dim=1) * slopes, torch.special.ndtri(levels) * -slopes, n_free, n_knots)
-
-
-def _strata(rng: np.random.Generator, count: int) -> np.ndarray:
-    """One uniform draw from each of `count` equal parts of (0, 1), in random order."""
-    return (rng.permutation(count) + rng.random(count)) / count
-
-
-class Basis(NamedTuple):
-    """A decoder's first layer. Its design has the columns 1, earlier codes, units, new code."""
-
-    w_in: Tensor
-    b_in: Tensor
-    n_free: int  # leading columns of the design that do not depend on the new code
-
-    @classmethod
-    def over(cls, codes: Tensor, layout: Layout) -> "Basis":
-        """Spread the knots over the new code's range, evenly in the bulk and thinly in long tails."""
-        m, k = codes.shape[2], layout.n_knots
-        low, high = (torch.asinh(end / 2) for end in codes[..., -1:].aminmax(dim=1, keepdim=True))
-        gap = (high - low).clamp_min(0.1) / k
-        places = low + gap * torch.arange(0.5, k, dtype=codes.dtype, device=codes.device)
-        slopes = KNOT_SLOPE / (2 * places.cosh() * gap)
-        w_in = torch.cat([layout.w_in, pad(slopes, (0, 0, m - 1, 0))], 2)
-        return cls(w_in, torch.cat([layout.b_in, -2 * places.sinh() * slopes], 2), m + layout.n_free)
-
-    def design(self, codes: Tensor) -> Tensor:
-        return design_of(codes[..., :-1], tanh_units(codes, self.w_in, self.b_in), codes[..., -1:])
-
-    def roughness(self, gram: Tensor) -> Tensor:
-        """The ridge, as a quadratic form in the coefficients, (B, K, K)."""
-        m = self.w_in.shape[1]
-        # Units pay for their steepness. They also pay for any linear trend that they take over from
-        # the linear path, because beyond the data they level off and that trend would be lost.
-        trend = torch.cat([gram[:, 1:m, m:-1], gram[:, -1:, m:-1]], 1)
-        form = torch.diag_embed(self.w_in.square().sum(1)).baddbmm_(trend.mT, trend, alpha=ANCHOR)
-        return pad(form, (m, 1, m, 1))
-
-    def network(self, coefficients: Tensor) -> Network:
-        m = self.w_in.shape[1]
-        linear = torch.cat([coefficients[:, 1:m], coefficients[:, -1:]], 1)
-        return Network(self.w_in, self.b_in, coefficients[:, m:-1], coefficients[:, :1], linear)
-
-
-def design_of(earlier: Tensor, units: Tensor, linear: Tensor) -> Tensor:
-    return torch.cat([torch.ones_like(linear), earlier, units, linear], 2)
-
-
-class Problem(NamedTuple):
-    """Least squares of a sample's observed cells on a basis."""
+class Regression(NamedTuple):
+    """The regression for one choice of the new code."""
 
     sample: Sample
-    basis: Basis
-    design: Tensor  # (B, n, K)
-    weighted: Tensor  # (B, K, n)
-    equations: Equations
-    roughness: Tensor
+    earlier: Earlier
+    w_in: Tensor
+    b_in: Tensor
+    n_free: int  # leading columns of X that do not depend on the new code
+    hidden: Tensor  # (B, n, k): the units
+    trends: Tensor  # (B, m, k + 1): the coefficients of X on C
+    design: Tensor  # (B, n, k + 1): X with C regressed out
+    weighted: Tensor  # (B, k + 1, n): X'W
+    gram: Tensor  # X'WX
+    cross: Tensor  # X'Wy
+    roughness: Tensor  # R
 
     @classmethod
-    def of(cls, sample: Sample, basis: Basis, codes: Tensor) -> "Problem":
-        design = basis.design(codes)
+    def of(cls, sample: Sample, earlier: Earlier, layout: Layout, code: Tensor) -> "Regression":
+        w_in, b_in = layout.with_knots(code)
+        hidden = tanh_units(torch.cat([earlier.codes, code], 2), w_in, b_in)
+        trends, design = earlier.regress_out(torch.cat([hidden, code], 2))
         weighted = (design * sample.weights).mT
-        gram = weighted @ design
-        return cls(sample, basis, design, weighted, Equations(gram, weighted @ sample.y), basis.roughness(gram))
+        gram, cross = weighted @ design, weighted @ earlier.remainder
+        # R = diag(steepness^2) + TREND_PENALTY T'T, with T the units' covariances with the codes: units
+        # pay for any linear trend that they take over, because beyond the data they level off.
+        covariances = torch.cat([trends[:, 1:] * code_variance(sample.weights), gram[:, -1:]], 1)[..., :-1]
+        steepness = torch.diag_embed(w_in.square().sum(1))
+        roughness = pad(torch.baddbmm(steepness, covariances.mT, covariances, alpha=TREND_PENALTY), (0, 1, 0, 1))
+        return cls(sample, earlier, w_in, b_in, layout.n_free, hidden, trends, design, weighted, gram, cross, roughness)
 
-    def leave_one_out(self, strength: Tensor) -> Tensor:
-        """The error on each row of a fit to the others, without the sign constraint, (B,).
+    def choose_ridge(self, unit: Tensor, copies: Tensor) -> Tensor:
+        """The multiple of `unit` that best predicts each row from the others, without the sign constraint.
 
-        It is summed over the variables as logs. Otherwise those that the codes do not explain, whose
-        errors are large and want a strong ridge, would flatten the curves of those that they do.
+        `copies` (B, n, 1) is the weight of each row together with its duplicates, which are left out with
+        it. The variables' errors are summed as logs; otherwise those that the codes do not explain, which
+        want a strong ridge, would flatten the curves of the others.
         """
-        lower = factor(torch.addcmul(self.equations.gram, self.roughness, strength))
-        whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
-        coefficients = torch.linalg.solve_triangular(lower, self.equations.cross, upper=False)
-        kept = 1 - whitened.norm(dim=2, keepdim=True).square_() * self.sample.weights
-        errors = self.sample.misfit(whitened, coefficients, kept.clamp_min_(1e-6).pow_(-2))
-        return errors.add_(0.03).log_().sum((1, 2))
+        sample, earlier = self.sample, self.earlier
+        ridges = RIDGE * unit * RIDGE_RANGE ** unit.new_tensor([-1, 0, 1])[:, None, None, None]
+        linear_leverage = 1 + earlier.codes.square().sum(2, keepdim=True) / code_variance(sample.weights)
+        errors = []
+        for lower in factor(self.gram + ridges * self.roughness):
+            whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
+            coefficients = torch.linalg.solve_triangular(lower, self.cross, upper=False)
+            # left-out residual = residual / (1 - h),  h = w (c' (C'WC)^-1 c + x' (X'WX + ridge R)^-1 x)
+            leverage = copies * (linear_leverage + whitened.square().sum(2, keepdim=True))
+            squares = sample.mask(torch.baddbmm(earlier.remainder, whitened, coefficients, alpha=-1).square_())
+            errors.append((sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT @ squares)
+        relative = torch.stack(errors) / sample.coverage.clamp_min(TINY) + ERROR_FLOOR
+        # The lowest point of the parabola through the three: a choice among them would jump with the data.
+        weak, middle, strong = relative.log().sum(3, keepdim=True)
+        lowest = (weak - strong) / (2 * (weak - 2 * middle + strong)).clamp_min(NEGLIGIBLE)
+        return RIDGE * unit * RIDGE_RANGE ** lowest.clamp(-1, 1)
 
-    def choose_strength(self, unit: Tensor) -> Tensor:
-        """The multiple of `unit`, out of ALPHAS, with the least leave-one-out error."""
-        errors = torch.stack([self.leave_one_out(alpha * unit) for alpha in ALPHAS], 1)
-        return unit.new_tensor(ALPHAS)[errors.nan_to_num(torch.inf).argmin(1), None, None] * unit
-
-    def solve(self, strength: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
-        """Coefficients of the design, and the variables' directions."""
-        gram, cross = torch.addcmul(self.equations.gram, self.roughness, strength), self.equations.cross
+    def solve(self, ridge: Tensor, signs: Tensor) -> Decoded:
+        """`signs` (1, 1, p) is +1 or -1 to enforce a direction, 0 for none, and NaN to learn it."""
+        gram, cross = self.gram + ridge * self.roughness, self.cross
+        slopes, remainder = self.earlier.slopes, self.earlier.remainder
         if self.sample.seen is not None:
-            for _ in range(REFILLS):  # EM: a gap that holds its own fitted value adds no loss
-                fitted = self.design @ ridge(Equations(gram, cross))
-                cross = self.weighted @ self.sample.y.where(self.sample.seen, fitted)
-        return signed_ridge(Equations(gram, cross), self.basis.n_free, signs)
+            # The constraint takes each variable's own solution to the nearest monotone one, over all rows.
+            on_earlier, on_design = self._observed_least_squares(ridge)
+            slopes, cross = slopes + on_earlier, gram @ on_design
+            remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
+        coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
+        residuals = self.sample.mask(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
+        on_units, on_new_code = coefficients.tensor_split([-1], 1)
+        intercept, on_codes = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
+        decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_codes, on_new_code], 1))
+        return Decoded(decoder, self.hidden, residuals, self.sample.variances(residuals), directions)
 
+    def _observed_least_squares(self, ridge: Tensor) -> tuple[Tensor, ...]:
+        """The coefficients on C and on X for each variable's observed cells, without the sign constraint.
 
-def refit(
-    sample: Sample, codes: Tensor, basis: Basis, start: Network, strength: Tensor, signs: Tensor
-) -> tuple[Network, Tensor]:
-    """The decoder and the directions, solved on many rows block by block; `start` fills the gaps."""
-    m = codes.shape[2]
+        With D = [C, X] and W_j the weights of those cells, which sum to 1, (D' W_j D + ridge R) b_j = D' W_j y_j.
+        Each variable has a matrix of its own, and the full table's is the preconditioner of them all.
+        """
+        sample, m = self.sample, self.earlier.design.shape[2]
+        design = torch.cat([self.earlier.design, self.design], 2)
+        weighted, penalty = (design * sample.weights).mT, pad(ridge * self.roughness, (m, 0, m, 0))
+        inverse = torch.cholesky_inverse(factor(weighted @ design + penalty))
+        observed = sample.mask(torch.ones_like(sample.y)) / sample.coverage.clamp_min(TINY)
 
-    def moments(rows: slice, block: Sample) -> Tensor:
-        design, y, root = basis.design(codes[:, rows]), block.y, block.weights.sqrt()
-        if block.seen is not None:
-            y = y.where(block.seen, start.output(codes[:, rows], design[..., m:-1]))
-        return torch.cat([design.mul_(root).mT @ design, design.mT @ (y * root)], 2)
+        def times(coefficients: Tensor) -> Tensor:
+            return torch.baddbmm(penalty @ coefficients, weighted, (design @ coefficients).mul_(observed))
 
-    both = sample.total(moments)
-    gram, cross = both.tensor_split([both.shape[1]], 2)
-    equations = Equations(torch.addcmul(gram, basis.roughness(gram), strength), cross)
-    coefficients, directions = signed_ridge(equations, basis.n_free, signs)
-    return basis.network(coefficients), directions
+        start = inverse @ pad(self.cross, (0, 0, m, 0))
+        target = weighted @ (self.earlier.remainder * observed)
+        return conjugate_gradients(times, target, inverse, start).tensor_split([m], 1)

@@ -2,16 +2,15 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
-from fsdam.engine.numerics.regression import Equations, regress_out, signed_ridge
-from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, signed_ridge
+from fsdam.engine.numerics.sample import TINY, Sample
 
-from .decoder import design_of
-
-DAMPING = 0.1
-RIDGE = 3.0
-LINEAR_FLOOR = 0.1  # of the linear score always stays, so that scores keep rising beyond the data
+from .constants import DAMPING, ENCODER_RIDGE, LINEAR_SHARE, SCORE_NOISE
+from .decoder import Decoded
+from .earlier import Coding, Earlier
 
 
 def linear_encoder(axis: Tensor, k: int) -> Network:
@@ -21,50 +20,61 @@ def linear_encoder(axis: Tensor, k: int) -> Network:
     return Network(zeros(members, p, k), zeros(members, 1, k), zeros(members, k, 1), zeros(members, 1, 1), axis)
 
 
-def decorrelate(encoder: Network, raw: Tensor, earlier: Tensor, weights: Tensor) -> tuple[Network, Tensor, Tensor]:
-    """Make an encoder's scores `raw` centred, of unit variance and uncorrelated with `earlier`.
+def precisions(linear: Coding, errors: Tensor, variances: Tensor) -> Tensor:
+    """How much each variable counts in the encoder, (B, 1, p): the inverse of its share of noise.
 
-    Returns the rescaled encoder, the coefficients of the earlier codes, and all the codes.
+    Its error e_j understates that noise where the score is made of few variables, which then explain
+    themselves. So the score's own noise is added:  1 / (e_j / v_j + SCORE_NOISE sum_i a_i^2 v_i).
     """
-    # The second pass removes what rounding left of a nearly dependent score.
-    slopes, left = regress_out(raw, earlier, weights)
-    more, left = regress_out(left, earlier, weights)
-    slopes = slopes + more
-    variance = weights.mT @ left.square() / (1 - weights.mT @ weights)
-    scale = variance.clamp_min(1e-20).rsqrt()
-    return encoder.then(scale, -slopes[:, :1]), -slopes[:, 1:] * scale, torch.cat([earlier, left * scale], 2)
+    own_noise = SCORE_NOISE * variances @ linear.encoder.linear.square()
+    precision = 1 / (errors / variances.clamp_min(TINY) + own_noise + NEGLIGIBLE)
+    return precision / precision.mean(2, keepdim=True)
 
 
-def bend(sample: Sample, codes: Tensor, decoder: Network, k: int, focus: Tensor) -> Network:
-    """An encoder whose scores come closer to each row's nearest point on the decoder's curve.
+def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, k: int, metric: Tensor) -> Network:
+    """An encoder whose scores come closer to each row's nearest point on the decoder's curve g.
 
-    Unit i asks whether a row lies past the plane that cuts the curve squarely at the decoder's i-th
-    knot. The units count with positive weights, so a row further along never scores lower. Those
-    weights are a regression on one Gauss-Newton step of each row's code. `focus` (B, 1, p) is how
-    much each variable counts in the distance.
+    Distance is sum_j v_j (y_j - g_j)^2, with v = `metric` (B, 1, p). The encoder is a regression of one
+    Gauss-Newton step of each row's code on the linear score and on k units, all with positive weights,
+    so that a row further along the curve never scores lower.
     """
-    hidden = decoder.hidden(codes)
-    tangents = sample.mask(decoder.slopes(hidden))
-    axis = (sample.mean(tangents) * focus).mT
-    pull = decoder.output(codes, hidden).sub_(sample.y).mul_(tangents) @ -focus.mT
-    curvature = tangents.square_() @ focus.mT
-    curvature = curvature + DAMPING * sample.mean(curvature) + 1e-100
-    step = pull / curvature
+    # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
+    tangents = sample.mask(decoded.decoder.slopes(decoded.hidden))
+    curvature = _damped(tangents.square() @ metric.mT, sample.weights)
+    step = (tangents * decoded.residuals) @ metric.mT / curvature
 
-    steepness = decoder.w_in[:, -1:, -k:].mT
-    knots = torch.nn.functional.pad(-decoder.b_in[..., -k:].mT / steepness, (codes.shape[2] - 1, 0))
-    at_knots = decoder.hidden(knots)
-    tangent = decoder.slopes(at_knots)
-    length = (tangent.square() * focus).sum(2, keepdim=True)
-    normals = tangent * focus * steepness / (length + DAMPING * length.mean(1, keepdim=True) + 1e-100)
-    w_in, b_in = normals.mT, -(normals * decoder.output(knots, at_knots)).sum(2)[:, None]
-
-    axis = axis / sample.mean((sample.y @ axis).square()).sqrt().clamp_min(1e-100)
+    # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
+    axis = (sample.mean(tangents) * metric).mT
     linear = sample.y @ axis
-    design = design_of(codes[..., :-1], tanh_units(sample.y, w_in, b_in), linear)
+    spread = sample.mean(linear.square()).sqrt().clamp_min(TINY**0.5)
+    axis, linear = axis / spread, linear / spread
+
+    # A row's step is known to within 1 / curvature, which makes that its weight in the regression.
+    w_in, b_in = _cutting_planes(decoded.decoder, k, metric)
+    design = torch.cat([earlier.design, tanh_units(sample.y, w_in, b_in), linear], 2)
     weighted = (design * (sample.weights * curvature / sample.mean(curvature))).mT
-    gram, m = weighted @ design, codes.shape[2]
-    gram.diagonal(dim1=1, dim2=2)[:, m:-1] += RIDGE / sample.size[:, 0]
-    cross = weighted @ (codes[..., -1:] + step - LINEAR_FLOOR * linear)
-    weights, _ = signed_ridge(Equations(gram, cross), m, torch.ones_like(sample.size))
-    return Network(w_in, b_in, weights[:, m:-1], weights[:, :1], axis * (weights[:, -1:] + LINEAR_FLOOR))
+    m = earlier.design.shape[2]
+    ridge = torch.diag_embed(pad((ENCODER_RIDGE / sample.size[:, 0]).expand(-1, k), (m, 1)))
+    equations = Equations(weighted @ design + ridge, weighted @ (code + step - LINEAR_SHARE * linear))
+    intercept, _, on_units, on_linear = signed_ridge(equations, m, torch.ones_like(spread))[0].split(
+        [1, m - 1, k, 1], 1
+    )
+    return Network(w_in, b_in, on_units, intercept, axis * (on_linear + LINEAR_SHARE))
+
+
+def _cutting_planes(decoder: Network, k: int, metric: Tensor) -> tuple[Tensor, Tensor]:
+    """Units that ask whether a row lies past the plane that cuts the curve squarely at each of its k knots.
+
+    At knot t, of steepness s:  tanh(s sum_j v_j g_j'(t) (y_j - g_j(t)) / sum_j v_j g_j'(t)^2).
+    """
+    steepness = decoder.w_in[:, -1:, -k:].mT
+    knots = pad(-decoder.b_in[..., -k:].mT / steepness, (decoder.w_in.shape[1] - 1, 0))
+    hidden = decoder.hidden(knots)
+    points, tangents = decoder.output(knots, hidden), decoder.slopes(hidden)
+    curvature = _damped(tangents.square() @ metric.mT, torch.full_like(steepness, 1 / k))
+    normals = tangents * metric * (steepness / curvature)
+    return normals.mT, -(normals * points).sum(2)[:, None]
+
+
+def _damped(curvature: Tensor, weights: Tensor) -> Tensor:
+    return curvature + DAMPING * (weights.mT @ curvature) + TINY**0.5

@@ -7,71 +7,89 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fsdam.engine.autoencoder.incomplete import linear_remainder
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
-from fsdam.engine.autoencoder.stages import Prepared, Tick, Trained, by_convention
+from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.pca import sign_of
+from fsdam.engine.numerics.regression import regress_out
 from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.observation.learning.preparing import Prepared
 
-from .axes import orientation
-from .decoder import Basis, refit
-from .encoder import decorrelate
-from .search import Found, Progress, Search
-
-FINISHING_ROWS = 100_000  # k output weights fitted to these add under a thousandth to the error
+from .earlier import Earlier, standardise
+from .search import Given, Search
 
 
 @dataclass(frozen=True)
 class Monotone(Search):
-    """Search each stage on the search rows, then finish it on many more."""
+    """Fit each stage on the search rows, and score all rows with it."""
 
     sequential = False
 
     def train(self, data: Prepared, m: int, starts: Starts, tick: Tick) -> Iterator[Trained]:
         sample, search = data.sample, data.search
         signs = search.weights.new_tensor(self.signs)[None, None]
-        guide = self._guide(search, signs.mT, starts.seed)
-        progress = Progress(search.y[..., :0], search.mask(search.y), search.y[:, 0, :0], guide)
-        earlier, last, mse = sample.weights[..., :0], None, sample.pooled(data.variances)
-        finishing, done = sample.thinned(FINISHING_ROWS, starts.seed), list[Stage]()
+        thinned = sample.y.shape[1] > search.y.shape[1]
+        earlier, copies, errors = Earlier.none(search), weight_of_copies(search), data.variances
+        residuals, mse = earlier.remainder, sample.pooled(errors)
+        # A thinned search keeps to stages of its own, whose codes are uncorrelated on its own rows.
+        searched, done, last = list[Stage](), list[Stage](), None
         for _ in range(m):
-            found = self.find(search, progress, starts, tick)
-            stage, codes, errors, directions = found.best
-            trained = Trained(stage, codes, errors, found.solution, directions)
-            if sample.y.shape[1] > search.y.shape[1]:
-                trained = _finish(data, finishing, done, earlier, found, signs)
+            rows = _residual_rows(search, searched, earlier.codes, residuals)
+            best, solution = self.find(
+                search, Given(earlier, rows, errors, data.variances, copies), signs, starts, tick
+            )
+            _, _, residuals, errors, directions = best.decoded
+            trained = own = Trained(
+                best.stage, torch.cat([earlier.codes, best.coding.code], 2), errors, solution, directions
+            )
+            if thinned:
+                trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.codes)
             if last is not None and (worse := sample.pooled(trained.errors) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last = trained if self.enforces else by_convention(sample, trained, search.precedence)
-            earlier, before, mse = last.codes, mse, sample.pooled(last.errors)
+            before, mse = mse, sample.pooled(last.errors)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]))
+            own = own if thinned else last
             done.append(last.stage)
-            codes = last.stage.extend(search.y, progress.codes)
-            gains = torch.cat([progress.gains, before - mse], 1)
-            progress = Progress(codes, search.residuals(last.stage.decoder(codes)), gains, guide)
-
-    def _guide(self, sample: Sample, given: Tensor, seed: int) -> Tensor:
-        """The given signs, and for the other variables the learnt ones that agree with them best."""
-        if self.contrast:
-            return torch.zeros_like(sample.y[:, :1].mT)
-        learnt = orientation(sample, seed)
-        return (learnt * sign_of((learnt * given).nansum(1, keepdim=True))).where(given.isnan(), given)
+            searched.append(own.stage)
+            earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
 
 
-def _finish(
-    data: Prepared, finishing: Sample, done: list[Stage], earlier: Tensor, found: Found, signs: Tensor
-) -> Trained:
-    """Decorrelate the code on all rows, solve the decoder again on the finishing rows, and score all."""
-    sample, (searched, _, start) = data.sample, found.best.stage
-    raw = sample.collect(lambda _, block: searched(block.y))
-    encoder, mixing, codes = decorrelate(searched, raw, earlier, sample.weights)
-    chain = Autoencoder((*done, Stage(encoder, mixing, start)), sequential=False)
-    basis, strength = Basis(start.w_in, start.b_in, found.n_free), found.strength * data.search.size / finishing.size
-    their_codes = finishing.collect(lambda _, block: chain.encode(block.y))
-    decoder, directions = refit(finishing, their_codes, basis, start, strength, signs)
+def _residual_rows(sample: Sample, stages: list[Stage], codes: Tensor, residuals: Tensor) -> Tensor:
+    """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured."""
+    if sample.doubt is None:
+        return residuals * sample.weights.sqrt()
+    # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
+    linear, doubt = linear_remainder(sample, Autoencoder(tuple(stages), sequential=False), codes)
+    expected = residuals if sample.seen is None else residuals.where(sample.seen, linear)
+    return torch.cat([expected * sample.weights.sqrt(), doubt], 1)
+
+
+def weight_of_copies(sample: Sample) -> Tensor:
+    """The weight of each row together with its exact duplicates, (B, n, 1)."""
+    # Equal rows have equal projections on any direction; on this one, no others do.
+    direction = torch.arange(1, sample.y.shape[2] + 1, dtype=sample.y.dtype, device=sample.y.device).sin()
+    places, order = (sample.y @ direction / direction.norm()).sort(1)
+    groups = pad(places.diff(dim=1) > 1e-12, (1, 0)).cumsum(1)
+    groups = torch.empty_like(groups).scatter_(1, order, groups)[..., None]
+    return torch.zeros_like(sample.weights).scatter_add_(1, groups, sample.weights).gather(1, groups)
+
+
+def _on_all_rows(data: Prepared, searched: Trained, done: list[Stage], earlier: Tensor) -> Trained:
+    """The same stage, with a code that is standardised and decorrelated over all rows."""
+    sample, search, (encoder, _, decoder) = data.sample, data.search, searched.stage
+    first, left = regress_out(sample.collect(lambda _, block: encoder(block.y)), earlier, sample.weights)
+    second, left = regress_out(left, earlier, sample.weights)
+    encoder, mixing, code = standardise(encoder, first + second, left, sample.weights)
+    codes = torch.cat([earlier, code], 2)
+    # The search's codes are codes @ matrix + shift. The matrix is triangular, so the decoder stays monotone.
+    theirs = Autoencoder((*done, Stage(encoder, mixing, decoder)), sequential=False).encode(search.y)
+    shift, matrix = regress_out(searched.codes, theirs, search.weights)[0].tensor_split([1], 1)
+    decoder = decoder.after(matrix.triu(), shift)
     errors = sample.errors(lambda rows: decoder(codes[:, rows]))
-    return Trained(Stage(encoder, mixing, decoder), codes, errors, found.solution, directions)
+    return searched._replace(stage=Stage(encoder, mixing, decoder), codes=codes, errors=errors)
 
 
 def _at_least(last: Trained, sample: Sample, trained: Trained, signs: Tensor, worse: Tensor) -> Trained:

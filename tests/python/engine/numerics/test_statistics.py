@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import holed, panel, randn
+from helpers import holed, randn
 
 from fsdam.engine.numerics.pca import spectrum
 from fsdam.engine.numerics.ranks import order_codes, spearman
 from fsdam.engine.numerics.sample import observe, spread
-from fsdam.engine.stepwise.axes import orientation
 
 
 def sample_of(values, weights=None):
@@ -49,10 +48,3 @@ def test_spearman_with_ties_and_gaps_counts_a_weight_as_repeated_rows(share):
     counts = np.random.default_rng(2).integers(1, 4, 60)
     expected = pd.DataFrame(np.c_[values, codes[0]].repeat(counts, 0)).corr("spearman").to_numpy()[:4, 4:]
     np.testing.assert_allclose(spearman(sample_of(values, counts), order_codes(codes))[0], expected)
-
-
-@pytest.mark.parametrize("p", [7, 600])
-def test_orientation_finds_the_variables_that_were_turned(p):
-    turned = np.random.default_rng(0).choice([-1, 1], p)
-    signs = orientation(sample_of(panel(100, p, m=1)[0] * turned), 0).flatten().numpy()
-    assert abs(signs @ turned) == p

@@ -1,0 +1,25 @@
+"""The default method's statistical constants, each with its reason. Variances are shares of a variable's own."""
+
+# The linear axis
+RESIDUAL_OFFSET = 0.6  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
+CHANCE_LOADING = 2.0  # standard errors; a loading of this size counts half, so latents do not blend by chance
+CLIMB_STEPS = 40  # a fixed number keeps the axis a continuous function of the covariance
+LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide table
+
+# The decoder's units
+BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
+BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
+NEW_CODE_WEIGHT = 0.7  # of the new code in a broad unit, against 1 for the earlier codes together
+KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
+
+# The decoder's ridge
+RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...
+RIDGE_RANGE = 16.0  # ... which goes this many times lower and higher
+TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off beyond the data
+ERROR_FLOOR = 0.03  # in the choice of ridge, so that a variable that is rebuilt almost exactly does not decide alone
+
+# The encoder
+SCORE_NOISE = 0.15  # a typical variable's noise, which sets how far a score of few variables trusts any of them
+DAMPING = 0.1  # of the mean curvature, so that a row on a plateau of the curve takes no long step
+ENCODER_RIDGE = 1.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
+LINEAR_SHARE = 0.1  # of the linear score always stays, so that scores keep rising beyond the data

@@ -1,0 +1,63 @@
+"""The decoder's first layer: tanh units that are laid over the codes, not trained.
+
+Every unit's weight on the new code is 0 or positive. A variable that takes the positive ones, and the
+code itself, with one sign is monotone in that code for all values of all codes.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from fsdam.engine.numerics.pca import sign_of
+from fsdam.engine.numerics.regression import NEGLIGIBLE
+from fsdam.engine.numerics.starts import Starts
+
+from .constants import BROAD_REACH, BROAD_SLOPE, KNOT_SLOPE, NEW_CODE_WEIGHT
+from .earlier import Earlier
+
+
+class Layout(NamedTuple):
+    """A stage's broad units, which stay put whatever its new code turns out to be.
+
+    The first `n_free` see only the earlier codes. `n_knots` sharp units of the new code follow them all.
+    """
+
+    w_in: Tensor  # (B, m, broad units)
+    b_in: Tensor  # (B, 1, broad units)
+    n_free: int
+    n_knots: int
+
+    def with_knots(self, code: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights and biases of all the units, given the new code (B, n, 1).
+
+        The knots are evenly spaced in asinh(code / 2): evenly in the bulk, and thinly in long tails.
+        """
+        low, high = (torch.asinh(end / 2) for end in code.aminmax(dim=1, keepdim=True))
+        gap = (high - low).clamp_min(0.1) / self.n_knots
+        places = low + gap * torch.arange(0.5, self.n_knots, dtype=code.dtype, device=code.device)
+        knots, spacing = 2 * places.sinh(), 2 * places.cosh() * gap
+        slopes = KNOT_SLOPE / spacing
+        w_in = pad(slopes, (0, 0, self.w_in.shape[1] - 1, 0))
+        return torch.cat([self.w_in, w_in], 2), torch.cat([self.b_in, -knots * slopes], 2)
+
+
+def lay_out(k: int, earlier: Earlier, starts: Starts) -> Layout:
+    """k units: a quarter are knots, a quarter see all the codes, and half see only the earlier ones.
+
+    The first stage has no use for that half, and goes without. A broad unit is
+    tanh(BROAD_SLOPE (codes . direction - centre)), where codes . direction has variance 1.
+    """
+    codes, j = earlier.codes, earlier.codes.shape[2]
+    n_knots, n_mixed = -(-k // 4), k // 4
+    n_free = k - n_knots - n_mixed if j else 0
+    places, towards = starts.spread(n_free + n_mixed, 1 + j, codes.device).tensor_split([1], 1)
+    # A unit leans towards the codes that explain most. Turning each code by its skewness makes the
+    # fit the same whichever way the variables point.
+    skewness = earlier.projector[:, :1] @ codes.pow(3)
+    emphasis = sign_of(skewness).mT * earlier.gains.clamp_min(NEGLIGIBLE).sqrt()[..., None]
+    directions = pad(normalize(torch.special.ndtri(towards) * emphasis, dim=1), (0, 0, 0, 1))
+    directions[:, -1, n_free:] = NEW_CODE_WEIGHT
+    centres = BROAD_REACH * (2 * places - 1)
+    return Layout(BROAD_SLOPE * normalize(directions, dim=1), -BROAD_SLOPE * centres, n_free, n_knots)
