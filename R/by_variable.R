@@ -1,7 +1,11 @@
 # Options that can differ between variables.
 
 # The options of the observation model, which every method but the published one takes.
-observation_options <- function(data, transformation, lower, upper, call) {
+observation_options <- function(data, transformation, lower, upper, adjust, preserve, call) {
+  columns <- function(value, name) {
+    if (!is.null(value) && (!is.character(value) || anyNA(value))) refuse(name, "names of columns", value, call)
+    if (length(value)) as.list(enc2utf8(unname(value)))
+  }
   for_all_or_each <- function(value, name, is_kind, kinds) {
     if (is.null(value) || (length(value) == 1 && is.null(names(value)))) {
       return(scalars(stats::setNames(list(value), name), call)[[name]])
@@ -11,7 +15,8 @@ observation_options <- function(data, transformation, lower, upper, call) {
   without_nulls(list(
     transformation = for_all_or_each(transformation, "transformation", is.character, "text"),
     lower = for_all_or_each(lower, "lower", is.numeric, "numbers"),
-    upper = for_all_or_each(upper, "upper", is.numeric, "numbers")
+    upper = for_all_or_each(upper, "upper", is.numeric, "numbers"),
+    adjust = columns(adjust, "adjust"), preserve = columns(preserve, "preserve")
   ))
 }
 

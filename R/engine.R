@@ -66,7 +66,8 @@ r_words <- list(
   X = "data", model = "fit", sample_weight = "weights", random_state = "seed", standardize = "scale",
   n_init = "n_starts", component = "k", components = "k", None = "NULL", `NaN` = "NA", True = "TRUE",
   False = "FALSE", FSDAM = "fsdam(method = \"exact\")", `device="cpu"` = "opt_gpu = -1",
-  `constraint="grid"` = "opt_constr = \"newpenalization\""
+  `constraint="grid"` = "opt_constr = \"newpenalization\"", calibrate = "fsdam_calibrate()",
+  diagnose = "fsdam_diagnose()"
 )
 
 # Run one of the bridge's verbs, and raise its warnings and errors as the user's `call`.

@@ -5,11 +5,11 @@
 #' (2021). The arguments up to `verbose`, and the first six fields of the result, are those of CRAN's
 #' FSDAM package.
 #'
-#' The `"exact"` method is monotone and uncorrelated by construction, and takes a panel as the
-#' laboratory exported it: raw scales, detection limits, ordinal items, typos, and missing values, which
-#' it assumes are missing at random. A value below a detection limit is not missing: give it as
-#' `"<0.5"`, or name the limit in `lower`. The `"published"` method is the paper's penalised recipe, for reproducing earlier work;
-#' see `vignette("from-cran", "fsdamr")`.
+#' The `"exact"` method is monotone and uncorrelated by construction. It takes a panel as the laboratory
+#' exported it: raw scales, detection limits, ordinal items, typos, and missing values, which it assumes
+#' are missing at random. A value below a detection limit is not missing: give it as `"<0.5"`, or name
+#' the limit in `lower`. The `"published"` method is the paper's penalised recipe, for reproducing earlier
+#' work; see `vignette("from-cran", "fsdamr")`.
 #'
 #' The result holds plain arrays, so [saveRDS()] works. **That file holds the participants' data**, in
 #' `data`, `code` and `prediction`. [fsdam_save()] writes the model alone.
@@ -50,6 +50,12 @@
 #'   [nonlinear_pca()].
 #' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell at
 #'   or beyond a limit is censored there.
+#' @param adjust Names of columns of `dat` that are covariates and not markers, such as the plate: groups
+#'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
+#'   are groups. [fsdam_calibrate()] learns further plates.
+#' @param preserve Names of columns whose effect must survive the adjustment, such as the arm. New rows
+#'   need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
+#'   the `statistic` of [fsdam_bootstrap()].
 #'
 #' @return A list of class `fsdam`, for m components of n rows and p variables:
 #' \describe{
@@ -85,9 +91,11 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
                   opt_nEpochs = NULL, opt_constr = NULL, opt_tuneParam = NULL, opt_penfun = NULL,
                   opt_ortho = NULL, opt_earlystop = NULL, verbose = NULL,
                   method = c("auto", "exact", "published"), direction = NULL, weights = NULL, scale = TRUE,
-                  n_starts = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL) {
+                  n_starts = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL,
+                  adjust = NULL, preserve = NULL) {
   call <- sys.call()
   check_table(dat, "dat", call)
+  observed <- observation_options(dat, transformation, lower, upper, adjust, preserve, call)
   if (!inherits(control, "fsdam_control")) refuse("control", "a result of `fsdam_control()`", control, call)
   choice <- function(value, name, meanings) {
     if (!is.null(value)) meanings[[one_of(value, names(meanings), name, call)]]
@@ -105,7 +113,7 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
     ),
     exact = c(
       list(direction = as_direction(direction, dat, call)), scalars(list(n_init = n_starts), call),
-      scalars(control[c("alpha", "max_iter", "tol")], call), observation_options(dat, transformation, lower, upper, call)
+      scalars(control[c("alpha", "max_iter", "tol")], call), observed
     )
   )
   own <- lapply(own, without_nulls)

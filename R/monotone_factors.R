@@ -29,15 +29,16 @@
 #' fit$factor_correlations
 #' @export
 monotone_factors <- function(dat, n_components = NULL, rotation = c("varimax", "oblimin", "none"), weights = NULL,
-                             transformation = NULL, lower = NULL, upper = NULL, flexibility = 1, max_iter = NULL,
-                             tol = NULL, gpu = NULL, verbose = NULL) {
+                             transformation = NULL, lower = NULL, upper = NULL, adjust = NULL, preserve = NULL,
+                             flexibility = 1, max_iter = NULL, tol = NULL, gpu = NULL, verbose = NULL) {
   call <- sys.call()
   check_table(dat, "dat", call)
+  observed <- observation_options(dat, transformation, lower, upper, adjust, preserve, call)
   options <- list(
     n_components = n_components, rotation = one_of(rotation, eval(formals()$rotation), "rotation", call),
     flexibility = flexibility, max_iter = max_iter, tol = tol, device = as_device(gpu, "gpu", call), verbose = verbose
   )
-  options <- c(scalars(options, call), observation_options(dat, transformation, lower, upper, call))
+  options <- c(scalars(options, call), observed)
   words <- list(X = "dat", device = "gpu", `device="cpu"` = "gpu = -1")
   fit_model("MonotoneFactors", options, dat, weights, call, words)
 }

@@ -20,9 +20,11 @@
 #' @export
 nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "sequential", "hierarchical"),
                           hidden_units = NULL, weights = NULL, scale = TRUE, n_starts = NULL, seed = 1, gpu = NULL,
-                          verbose = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL) {
+                          verbose = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL,
+                          adjust = NULL, preserve = NULL) {
   call <- sys.call()
   check_table(dat, "dat", call)
+  observed <- observation_options(dat, transformation, lower, upper, adjust, preserve, call)
   if (!inherits(control, "fsdam_control") || !is.null(control$tau3)) {
     refuse("control", "a result of `fsdam_control()` with no `tau3`", control, call)
   }
@@ -33,6 +35,6 @@ nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "s
     device = as_device(gpu, "gpu", call), verbose = verbose
   )
   words <- list(X = "dat", device = "gpu", `device="cpu"` = "gpu = -1")
-  options <- c(scalars(c(options, unclass(control)), call), observation_options(dat, transformation, lower, upper, call))
+  options <- c(scalars(c(options, unclass(control)), call), observed)
   fit_model("NonlinearPCA", options, dat, weights, call, words)
 }

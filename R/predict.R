@@ -1,13 +1,16 @@
 #' Scores, reconstructions and imputations
 #'
 #' A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.
+#' With `adjust`, reconstructions and residuals are those at the covariates' average.
 #'
 #' @param object A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param newdata A data frame or matrix, or a vector for one row; by default the training data. Columns
 #'   are matched by name, and others are ignored. The levels of an ordered factor are matched by label.
 #' @param type `"code"` for the scores; `"normal"` for the scores under the training rows' rank-based
 #'   inverse normal transform; `"reconstruction"` for the fitted values in the original units;
-#'   `"imputed"` for `newdata` with its missing cells predicted.
+#'   `"imputed"` for `newdata` with its missing and its declared censored cells predicted; `"se"` for
+#'   the scores' standard errors. Those of [monotone_factors()] are posterior standard deviations. For the
+#'   other methods they are what gaps and limits leave uncertain, and 0 for a fully measured row.
 #' @param n_components How many components to use, by default all. Not for `"imputed"`.
 #' @param ... Must be empty.
 #' @return A matrix with a row for each row of `newdata`, `NA` where nothing was observed. `"imputed"`
@@ -22,7 +25,7 @@
 #' predict(fit, new, type = "imputed")
 #' head(residuals(fit), 3)
 #' @export
-predict.fsdam <- function(object, newdata = NULL, type = c("code", "normal", "reconstruction", "imputed"),
+predict.fsdam <- function(object, newdata = NULL, type = c("code", "normal", "reconstruction", "imputed", "se"),
                           n_components = NULL, ...) {
   call <- sys.call()
   no_dots(call, ...)
@@ -49,17 +52,25 @@ residuals.fsdam <- function(object, n_components = NULL, newdata = NULL, ...) {
 
 predicted <- function(fit, newdata, type, n_components, call) {
   check_fit(fit, call, "object")
-  data <- rows_of(fit, newdata, "newdata", call)
+  data <- new_rows(fit, newdata, call)
   if (is.null(newdata) && is.null(n_components) && type == "reconstruction") {
     return(fit$prediction[[length(fit$prediction)]])
   }
-  if (is.atomic(data) && is.null(dim(data))) data <- t(data)
-  arguments <- list(model = fit$model, X = as_table(data, "newdata", call, wanted_by(fit)), kind = type)
-  arguments <- c(arguments, scalars(list(n_components = n_components), call))
-  values <- ask("predict", arguments, call, list(X = "newdata", model = "the fit"))
+  values <- ask_of_rows("predict", fit, data, c(kind = type, scalars(list(n_components = n_components), call)), call)
   if (type == "imputed") {
     return(with_changes(data, values, wanted_by(fit)))
   }
-  scores <- type %in% c("code", "normal")
+  scores <- type %in% c("code", "normal", "se")
   labelled(values, row_labels(data), dimnames(fit$correlations)[[1 + scores]][seq_len(ncol(values))])
+}
+
+# The rows that were given, of which a vector is one, or else the fit's own.
+new_rows <- function(fit, newdata, call) {
+  data <- rows_of(fit, newdata, "newdata", call)
+  if (is.atomic(data) && is.null(dim(data))) t(data) else data
+}
+
+ask_of_rows <- function(verb, fit, data, arguments, call) {
+  arguments <- c(list(model = fit$model, X = as_table(data, "newdata", call, wanted_by(fit))), arguments)
+  ask(verb, arguments, call, list(X = "newdata", model = "the fit"))
 }

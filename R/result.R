@@ -15,7 +15,8 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
   variables <- reply$names
   components <- reply$components
   model <- list(
-    state = reply$state, device = if (is.null(device)) "auto" else device, variables = variables, named = reply$named
+    state = reply$state, device = if (is.null(device)) "auto" else device, variables = variables, named = reply$named,
+    covariates = as.character(reply$covariates)
   )
   code <- prediction <- NULL
   if (!is.null(data)) {
@@ -50,7 +51,7 @@ labelled <- function(values, rows, columns) {
 
 # The names by which a fit picks its columns from a table, if it has any.
 wanted_by <- function(fit) {
-  if (fit$model$named) fit$model$variables
+  if (fit$model$named) c(fit$model$variables, fit$model$covariates)
 }
 
 # All reconstructions of a large table could exhaust memory, so each is computed when it is taken out.

@@ -43,7 +43,9 @@ step_fsdam <- function(recipe, ..., num_comp = 5, options = list(), prefix = "C"
 
 #' @exportS3Method recipes::prep
 prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_name_linter.
+  covariates <- c(x$options$adjust, x$options$preserve)
   x$columns <- recipes::recipes_eval_select(x$terms, training, info)
+  x$columns <- x$columns[!x$columns %in% covariates]
   weights <- recipes::get_case_weights(info, training)
   x["case_weights"] <- list(recipes::are_weights_used(weights, unsupervised = TRUE))
   x["res"] <- list(NULL)
@@ -51,7 +53,7 @@ prep.step_fsdam <- function(x, training, info = NULL, ...) { # nolint: object_na
     refuse("num_comp", "a whole number, 0 or more", x$num_comp, NULL)
   }
   if (length(x$columns) > 0 && x$num_comp > 0) {
-    rows <- training[x$columns]
+    rows <- training[c(x$columns, intersect(covariates, names(training)))]
     if (isTRUE(x$case_weights)) rows <- repeated(rows, as.double(weights))
     fit_with <- function(m) {
       do.call(if (isTRUE(x$joint)) "monotone_factors" else "fsdam", c(list(dat = quote(rows), m), x$options))

@@ -25,7 +25,8 @@ generics::augment
 #'   If it or the fit's data has no column names, it must hold all the markers.
 #' @param newdata Other rows to score.
 #' @param ... Must be empty.
-#' @return A tibble. `glance()` has one row; `augment()` adds `.rownames` and `.fittedPC1`, ....
+#' @return A tibble. `glance()` has one row; `augment()` adds `.rownames`, `.fittedPC1`, ..., and the
+#'   `.distance` and `.outlying` of [fsdam_diagnose()].
 #' @examplesIf fsdamr:::engine_at_hand()
 #' fit <- fsdam(iris[1:4], 2)
 #' tidy(fit, "pcs")
@@ -74,6 +75,8 @@ augment.fsdam <- function(x, data = NULL, newdata = NULL, ...) {
   }
   table <- as.data.frame(rows)
   added <- stats::setNames(as.data.frame(unname(scores)), paste0(".fittedPC", seq_len(ncol(scores))))
+  diagnosis <- diagnosed(x, newdata, call)
+  added[c(".distance", ".outlying")] <- diagnosis[c("distance", "outlying")]
   kept <- as.list(table)[!names(table) %in% c(".rownames", names(added))]
   labels <- if (is.null(rownames(rows))) rownames(table) else rownames(rows)
   tibble::as_tibble(c(list(.rownames = labels), kept, added), .name_repair = "minimal")

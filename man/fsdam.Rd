@@ -26,7 +26,9 @@ fsdam(
   control = fsdam_control(),
   transformation = NULL,
   lower = NULL,
-  upper = NULL
+  upper = NULL,
+  adjust = NULL,
+  preserve = NULL
 )
 }
 \arguments{
@@ -85,6 +87,14 @@ for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"
 
 \item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
 or beyond a limit is censored there.}
+
+\item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
+or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
+are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
+
+\item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
+need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
+the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
 }
 \value{
 A list of class \code{fsdam}, for m components of n rows and p variables:
@@ -115,11 +125,11 @@ when the earlier ones are held fixed: the forward stepwise deep autoencoder (FS-
 FSDAM package.
 }
 \details{
-The \code{"exact"} method is monotone and uncorrelated by construction, and takes a panel as the
-laboratory exported it: raw scales, detection limits, ordinal items, typos, and missing values, which
-it assumes are missing at random. A value below a detection limit is not missing: give it as
-\code{"<0.5"}, or name the limit in \code{lower}. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier work;
-see \code{vignette("from-cran", "fsdamr")}.
+The \code{"exact"} method is monotone and uncorrelated by construction. It takes a panel as the laboratory
+exported it: raw scales, detection limits, ordinal items, typos, and missing values, which it assumes
+are missing at random. A value below a detection limit is not missing: give it as \code{"<0.5"}, or name
+the limit in \code{lower}. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier
+work; see \code{vignette("from-cran", "fsdamr")}.
 
 The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \strong{That file holds the participants' data}, in
 \code{data}, \code{code} and \code{prediction}. \code{\link[=fsdam_save]{fsdam_save()}} writes the model alone.

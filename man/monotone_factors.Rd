@@ -13,6 +13,8 @@ monotone_factors(
   transformation = NULL,
   lower = NULL,
   upper = NULL,
+  adjust = NULL,
+  preserve = NULL,
   flexibility = 1,
   max_iter = NULL,
   tol = NULL,
@@ -43,6 +45,14 @@ for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"
 
 \item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
 or beyond a limit is censored there.}
+
+\item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
+or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
+are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
+
+\item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
+need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
+the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
 
 \item{flexibility}{Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.}
 

@@ -18,7 +18,9 @@ nonlinear_pca(
   control = fsdam_control(),
   transformation = NULL,
   lower = NULL,
-  upper = NULL
+  upper = NULL,
+  adjust = NULL,
+  preserve = NULL
 )
 }
 \arguments{
@@ -56,6 +58,14 @@ for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"
 
 \item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
 or beyond a limit is censored there.}
+
+\item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
+or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
+are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
+
+\item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
+need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
+the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
 }
 \value{
 A list of classes \code{nonlinear_pca} and \code{fsdam}, with the fields and methods of \code{\link[=fsdam]{fsdam()}}.

@@ -9,7 +9,7 @@
 \method{predict}{fsdam}(
   object,
   newdata = NULL,
-  type = c("code", "normal", "reconstruction", "imputed"),
+  type = c("code", "normal", "reconstruction", "imputed", "se"),
   n_components = NULL,
   ...
 )
@@ -26,7 +26,9 @@ are matched by name, and others are ignored. The levels of an ordered factor are
 
 \item{type}{\code{"code"} for the scores; \code{"normal"} for the scores under the training rows' rank-based
 inverse normal transform; \code{"reconstruction"} for the fitted values in the original units;
-\code{"imputed"} for \code{newdata} with its missing cells predicted.}
+\code{"imputed"} for \code{newdata} with its missing and its declared censored cells predicted; \code{"se"} for
+the scores' standard errors. Those of \code{\link[=monotone_factors]{monotone_factors()}} are posterior standard deviations. For the
+other methods they are what gaps and limits leave uncertain, and 0 for a fully measured row.}
 
 \item{n_components}{How many components to use, by default all. Not for \code{"imputed"}.}
 
@@ -39,6 +41,7 @@ text becomes numeric, and an ordered factor stays one.
 }
 \description{
 A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.
+With \code{adjust}, reconstructions and residuals are those at the covariates' average.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}

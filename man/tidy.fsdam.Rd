@@ -30,7 +30,8 @@ If it or the fit's data has no column names, it must hold all the markers.}
 \item{newdata}{Other rows to score.}
 }
 \value{
-A tibble. \code{glance()} has one row; \code{augment()} adds \code{.rownames} and \code{.fittedPC1}, ....
+A tibble. \code{glance()} has one row; \code{augment()} adds \code{.rownames}, \code{.fittedPC1}, ..., and the
+\code{.distance} and \code{.outlying} of \code{\link[=fsdam_diagnose]{fsdam_diagnose()}}.
 }
 \description{
 These follow broom's methods for \code{\link[=prcomp]{prcomp()}}, so code written for those carries over.

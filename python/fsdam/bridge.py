@@ -14,13 +14,14 @@ import torch
 from fsdam.engine.numerics.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
+from fsdam.model.uses import calibrating, imputing
 from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
 from fsdam.support.resources import device_at_hand
 from fsdam.tables import filling
 from fsdam.tables.source import Coding, Source
 
 from . import __version__, figures
-from .model import fitting, imputing, state
+from .model import fitting, state
 from .model.joint.structure import structure
 from .support import checks
 
@@ -103,6 +104,7 @@ def _described(model: Model) -> dict[str, Any]:
         "description": model.describe(),
         "names": list(model.columns.names),
         "transformations": model.transformations,
+        "covariates": [term.name for term in model.columns.terms],
         "named": model.columns.named,
         "components": model.component_names,
         "rows": model.rows,
@@ -135,10 +137,18 @@ def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any
         if n_components is None
         else checks.whole("n_components", n_components, 1, model.n_components)
     )
+    if kind == "se":
+        return model.standard_errors(table)[:, :m]
     code = model.transform(table)[:, :m]
     if kind in ("code", "normal"):
         return code if kind == "code" else model.normal(code)
-    return model.reconstruct(code) if kind == "reconstruction" else table.values - model.reconstruct(code)
+    return model.reconstruct(code) if kind == "reconstruction" else model.adjusted(table) - model.reconstruct(code)
+
+
+def draws(model: Model, X: Source, n_draws: Any, random_state: Any) -> list[list[filling.Change]]:
+    table = model.read(X)
+    replaced = imputing.replaced_cells(table)
+    return [filling.changes(table, draw, replaced) for draw in imputing.draws(model, table, n_draws, random_state)]
 
 
 def _shown(result: Any) -> dict[str, Any]:
@@ -208,8 +218,10 @@ def _late(module: str) -> Any:
 
 
 VERBS: dict[str, Callable[..., Any]] = {
-    **{verb.__name__: verb for verb in (fit, predict, summary, figure, resample, simulate, config)},
+    **{verb.__name__: verb for verb in (fit, predict, draws, summary, figure, resample, simulate, config)},
     "reconstruct": lambda model, code: model.reconstruct(code),
+    "diagnose": lambda model, X: _late("report.diagnosis").diagnose(model, X),
+    "calibrate": lambda model, X, sample_weight=None: _described(calibrating.calibrate(model, X, sample_weight)),
     "save": state.save,
     "load": lambda path: _described(state.load(path)),
     "check_monotone": lambda **arguments: _late("report.assumption").check_monotone(**arguments),

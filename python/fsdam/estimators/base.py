@@ -1,5 +1,6 @@
 """What the three transformers share."""
 
+import copy
 import os
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -8,13 +9,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fsdam.model import fitting, imputing, state
+from fsdam.model import fitting, state
 from fsdam.model.fitted import Model
 from fsdam.model.options import Options
+from fsdam.model.uses import calibrating, imputing
 from fsdam.support.messages import InputError
 from fsdam.tables import filling, frames
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fsdam.report.summary import Summary
     from fsdam.resampling.bootstrap import Bootstrap
 
@@ -42,14 +46,49 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def normal_scores(self, X: Any) -> Any:
         """The rows' scores under the training rows' rank-based inverse normal transform, (n, m)."""
         scores = self.transform(X)
-        normal = self._model().normal(np.asarray(scores))
-        return normal if isinstance(scores, np.ndarray) else frames.with_columns(scores, dict(enumerate(normal.T)))
+        return self._as_scores(self._model().normal(np.asarray(scores)), scores)
 
-    def impute(self, X: Any) -> Any:
-        """A copy of X with its gaps and its declared censored cells predicted; everything else is untouched."""
+    def standard_errors(self, X: Any) -> Any:
+        """Of the rows' scores, (n, m).
+
+        For `MonotoneFactors`, the posterior standard deviation. Otherwise what a row's gaps and limits leave
+        uncertain, which is 0 if all of its cells were measured.
+        """
+        model = self._model()
+        return self._as_scores(model.standard_errors(model.read(X)), self.transform(X))
+
+    def impute(self, X: Any, n_draws: int | None = None, random_state: Any = None) -> Any:
+        """A copy of X with its gaps and its declared censored cells predicted; everything else is untouched.
+
+        With `n_draws`, a list of so many copies for multiple imputation: draws that respect each cell's limits, and
+        carry the uncertainty of the model too. The `preserve` columns inform them where X has those.
+        """
         model = self._model()
         found = model.read(X)
-        return filling.completed(X, found, imputing.impute(model, found), imputing.replaced_cells(found))
+        replaced = imputing.replaced_cells(found)
+        if n_draws is None:
+            return filling.completed(X, found, imputing.impute(model, found), replaced)
+        return [
+            filling.completed(X, found, draw, replaced) for draw in imputing.draws(model, found, n_draws, random_state)
+        ]
+
+    def diagnose(self, X: Any) -> "pd.DataFrame":
+        """A row for each of X's.
+
+        Its cells that were `measured`, `censored`, `missing` and `wild`, with the names of the `wild_markers`; its
+        `distance`, the root mean square of its residuals over their markers' noise; whether that is `outlying` among
+        the training rows; and its `worst` marker.
+        """
+        from fsdam.report.diagnosis import diagnose  # noqa: PLC0415
+
+        return diagnose(self._model(), X)
+
+    def calibrate(self, X: Any, sample_weight: Any = None) -> Self:
+        """A copy of the model that also knows X's new plates, and scores the old ones as before.
+
+        A new plate's rows are taken to be like the training rows, given the `preserve` columns if X has those.
+        """
+        return copy.copy(self)._adopt(calibrating.calibrate(self._model(), X, sample_weight))
 
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
@@ -65,6 +104,8 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """C1, C2, ..."""
         model = self._model()
         if input_features is not None:
+            covariates = {term.name for term in model.columns.terms}
+            input_features = [name for name in input_features if name not in covariates]
             if len(input_features) != self.n_features_in_:
                 raise InputError(
                     f"input_features should have length equal to number of features ({self.n_features_in_})."
@@ -77,6 +118,10 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._kind.takes_cells
         return tags
+
+    def _as_scores(self, values: np.ndarray, scores: Any) -> Any:
+        """`values` in the container that `set_output` gave `scores`."""
+        return values if isinstance(scores, np.ndarray) else frames.with_columns(scores, dict(enumerate(values.T)))
 
     def _options(self) -> Options:
         return self._kind(**self.get_params())

@@ -1,6 +1,6 @@
 """The joint model as an estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from fsdam.model.fitted import Model
@@ -26,7 +26,7 @@ class MonotoneFactors(Base):
         that lowers the BIC or one of them rests on a single marker.
     rotation : {"varimax", "oblimin", "none"}
         Uncorrelated factors, correlated ones (direct quartimin), or the unrotated ones of R's `factanal`.
-    transformation, lower, upper
+    transformation, lower, upper, adjust, preserve
         As in `FSDAM`.
     flexibility : float
         Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
@@ -55,6 +55,8 @@ class MonotoneFactors(Base):
         transformation: str | Mapping[Any, str] | None = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
+        adjust: str | Sequence[str] | None = None,
+        preserve: str | Sequence[str] | None = None,
         flexibility: float = Defaults.flexibility,
         max_iter: int = Defaults.max_iter,
         tol: float = Defaults.tol,
@@ -67,6 +69,8 @@ class MonotoneFactors(Base):
         self.transformation = transformation
         self.lower = lower
         self.upper = upper
+        self.adjust = adjust
+        self.preserve = preserve
         self.flexibility = flexibility
         self.max_iter = max_iter
         self.tol = tol

@@ -1,6 +1,6 @@
 """The unconstrained autoencoder as an estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fsdam.model.options import FreeformOptions as Defaults
@@ -19,7 +19,7 @@ class NonlinearPCA(Base):
     ----------
     n_components : int or None
         How many; None means as many as are possible.
-    transformation, lower, upper
+    transformation, lower, upper, adjust, preserve
         As in `FSDAM`, but the default transformation is "none".
     architecture : {"simultaneous", "sequential", "hierarchical"}
         All components at once; each from the residual of the last (Kramer); or all at once, with
@@ -45,6 +45,8 @@ class NonlinearPCA(Base):
         transformation: str | Mapping[Any, str] | None = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
+        adjust: str | Sequence[str] | None = None,
+        preserve: str | Sequence[str] | None = None,
         architecture: str = Defaults.architecture,
         hidden_units: int = Defaults.hidden_units,
         alpha: float = Defaults.alpha,
@@ -60,6 +62,8 @@ class NonlinearPCA(Base):
         self.transformation = transformation
         self.lower = lower
         self.upper = upper
+        self.adjust = adjust
+        self.preserve = preserve
         self.architecture = architecture
         self.hidden_units = hidden_units
         self.alpha = alpha

@@ -1,6 +1,6 @@
 """The default estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from fsdam.model.fitted import Model
@@ -26,6 +26,11 @@ class FSDAM(Base):
         the variables that a mapping leaves out, is "auto"; without `standardize` it is "none".
     lower, upper : float, mapping or None
         Detection limits, for all variables or by variable. A cell at or beyond one is censored there.
+    adjust : name, names or None
+        Columns of the table that are covariates, not markers, such as the plate: groups or numbers. Their effects
+        are taken out on the working scale. Whole numbers with at most 12 values are groups.
+    preserve : name, names or None
+        Columns whose effect must survive the adjustment, such as the arm. New rows need not have them.
     direction : {"consistent", "contrast", "increasing"} or mapping
         How the variables may move with the components: sought with one learnt direction each,
         learnt for each component, or all rising. A mapping gives variables, by name or position,
@@ -58,6 +63,8 @@ class FSDAM(Base):
         transformation: str | Mapping[Any, str] | None = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
+        adjust: str | Sequence[str] | None = None,
+        preserve: str | Sequence[str] | None = None,
         direction: str | Mapping[Any, int] = Defaults.direction,
         hidden_units: int = Defaults.hidden_units,
         alpha: float | None = Defaults.alpha,
@@ -73,6 +80,8 @@ class FSDAM(Base):
         self.transformation = transformation
         self.lower = lower
         self.upper = upper
+        self.adjust = adjust
+        self.preserve = preserve
         self.direction = direction
         self.hidden_units = hidden_units
         self.alpha = alpha

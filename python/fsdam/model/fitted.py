@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.curves import curves
+from fsdam.engine.autoencoder.misfit import Misfit
 from fsdam.engine.autoencoder.scoring import Scorer
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
@@ -18,6 +19,7 @@ from fsdam.engine.observation.scales import Cells
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import pick_device
 from fsdam.tables import table
+from fsdam.tables.covariates import Term, require_known
 from fsdam.tables.table import Columns, Table
 
 from .observing import cells_of, read_table, scale_names, warn_of_other_scale
@@ -42,6 +44,7 @@ class Report(NamedTuple):
     at_ceiling: np.ndarray  # (p,)
     wild: np.ndarray  # (p,)
     ties: np.ndarray  # (m,)
+    covariate_shares: np.ndarray  # (adjusted covariates, p)
 
 
 class Rows(NamedTuple):
@@ -52,6 +55,7 @@ class Rows(NamedTuple):
     incomplete: int
     effective: float
     weighted: bool
+    aside: int  # of those used: far out in most markers, and given no weight
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class Model:
     rows: Rows
     scorer: Scorer
     quantiles: Quantiles
+    misfit: Misfit
     report: Report
 
     @property
@@ -114,11 +119,24 @@ class Model:
             ]
             more = f" and {len(names) - 3:,} more" * (len(names) > 3)
             lines.append(f"{count:,} wild cell(s) set aside, in {listing(names[:3])}{more}")
+        if self.rows.aside:
+            lines.append(f"{self.rows.aside:,} row(s) far out in most markers set aside; see {word('diagnose')}")
+        adjusted = [
+            f"{_term_name(term)}, {share:.0%} of the variance"
+            for term, share in zip(self.columns.terms, np.nanmean(report.covariate_shares, 1), strict=False)
+        ]
+        if adjusted:
+            lines.append(f"Adjusted for {'; '.join(adjusted)}")
+        if preserved := [
+            term.name + " (as a trend)" * (term.levels is None) for term in self.columns.terms if term.preserved
+        ]:
+            lines.append(f"Preserving {', '.join(preserved)}")
         return lines
 
     def read(self, data: Any) -> Table:
         """The model's variables from a user's table."""
-        found = read_table(self.options, data, self.columns)
+        found = read_table(self.options, data, self.columns, training=False)
+        require_known(self.columns.terms, found.covariates)
         with computing():
             warn_of_other_scale(self.scorer.observer, found, self.columns)
         return found
@@ -137,6 +155,21 @@ class Model:
         return self.by_rows(
             found, self.n_components, lambda scorer, cells: scorer.codes(scorer.observer.read(cells).cells)
         )
+
+    def standard_errors(self, found: Table) -> np.ndarray:
+        return self.by_rows(
+            found, self.n_components, lambda scorer, cells: scorer.standard_errors(scorer.observer.read(cells).cells)
+        )
+
+    def adjusted(self, found: Table) -> np.ndarray:
+        """The table's values as they would be at the average of the covariates; a censored cell's is its limit."""
+        if not self.scorer.observer.effects.coefficients:
+            return found.values
+        values, kept = np.array(found.values), self.columns.kept
+        values[:, kept] = self.by_rows(
+            found, len(kept), lambda scorer, cells: scorer.observer.in_units(scorer.observer.unscreened(cells).face)
+        )
+        return values
 
     def reconstruct(self, codes: np.ndarray) -> np.ndarray:
         """Rows in their own units, from their first j codes."""
@@ -176,6 +209,10 @@ class Model:
             for rows in row_blocks(n, p, device) if n else ():
                 result[rows] = work(scorer, rows, device)[0].cpu().numpy()
         return result
+
+
+def _term_name(term: Term) -> str:
+    return f"{term.name} ({'as a trend' if term.levels is None else f'{len(term.levels):,} groups'})"
 
 
 def component_names(m: int) -> list[str]:

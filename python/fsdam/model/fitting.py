@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from fsdam.engine.autoencoder.scoring import fit_curvature
+from fsdam.engine.autoencoder.imputation import fit_curvature
+from fsdam.engine.autoencoder.misfit import fit_misfit, judging_components
 from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import spectrum
@@ -15,6 +16,7 @@ from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 from fsdam.support.messages import DimensionError, UnfinishedWarning, warn, word
 from fsdam.support.resources import pick_device, progress, require_memory
+from fsdam.tables.covariates import remembered
 from fsdam.tables.table import Columns
 from fsdam.tables.training import Training, select_training
 
@@ -23,8 +25,8 @@ from .fitted import Model, Rows
 from .joint.structure import warn_if_ill_determined
 from .measures import measure
 from .methods import fit_method, method_of
-from .observing import cells_of, prepare_members, read_table, request_of
-from .options import NetworkOptions, Options
+from .observing import cells_of, companions_of, prepare_members, read_table, request_of
+from .options import NetworkOptions, ObservedOptions, Options
 
 DEEPEST_IMPUTING_STAGE = 8
 
@@ -71,7 +73,8 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
 
 def read_training(options: Options, data: Any, weights: Any, like: Columns | None = None) -> Training:
     """The training data; `like` gives the columns of a fit that has read it before."""
-    return select_training(read_table(options, data, like), weights, quiet=like is not None)
+    preserve = options.preserve if isinstance(options, ObservedOptions) else None
+    return select_training(read_table(options, data, like), weights, preserve or (), quiet=like is not None)
 
 
 def pca_errors(options: Options, sample: Sample, unasked: int) -> Tensor:
@@ -86,18 +89,35 @@ def pca_errors(options: Options, sample: Sample, unasked: int) -> Tensor:
 
 
 def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Model:
-    data, scorer, ordering = fitted.data, fitted.scorer, order_codes(fitted.codes)
+    data, scorer, columns = fitted.data, fitted.scorer, training.columns
+    aside = data.aside.flatten().nonzero()[:, 0]
+    if len(aside) and fitted.codes.shape[1] == len(training.values):  # they took no part, and are scored all the same
+        places = np.arange(len(training.table.values))[training.rows][aside.cpu().numpy()]
+        cells = cells_of(training.table, columns, places).rows(slice(None), aside.device)
+        fitted.codes[:, aside] = scorer.codes(scorer.observer.read(cells).cells)
+    ordering = order_codes(fitted.codes)
+
     # Unknown cells are predicted through the stage that beats PCA by most.
-    stage = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
+    imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
+    judging = judging_components(scorer.n_components, len(columns.kept))
     whole = data.cells.lower.shape == data.sample.y.shape
-    codes = fitted.codes[..., :stage] if whole else scorer.codes(data.cells, stage)
-    scorer = scorer._replace(curvature=fit_curvature(scorer, codes.nan_to_num(0.0), data.cells, data.weights))
+    codes = fitted.codes if whole else scorer.codes(data.cells, max(imputing, judging)).nan_to_num(0.0)
+    companions = companions_of(columns).to(codes.device)
+    curvature = fit_curvature(scorer, codes[..., :imputing], data.cells, data.covariates, companions, data.weights)
+    misfit = fit_misfit(scorer, codes[..., :judging], data.cells, data.weights)
     rows = Rows(
         len(training.table.values),
         len(training.values),
         training.incomplete,
         float(training.weights.sum() ** 2 / np.square(training.weights).sum()),
         training.weighted,
+        len(aside),
     )
-    parts = combine(lambda part: part.to(CPU).contiguous(), (scorer, quantiles(data.sample, ordering)))
-    return Model(options, training.columns, rows, *parts, measure(options, training, fitted, pca, ordering))
+    parts = scorer._replace(curvature=curvature), quantiles(data.face, ordering), misfit
+    return Model(
+        options,
+        columns._replace(terms=tuple(map(remembered, columns.terms))),
+        rows,
+        *combine(lambda part: part.to(CPU).contiguous(), parts),
+        measure(options, training, fitted, pca, ordering),
+    )

@@ -7,6 +7,7 @@ from torch import Tensor
 from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.ranks import Ordering, spearman
 from fsdam.engine.numerics.sample import TINY, Scaling
+from fsdam.engine.observation.learning.preparing import Prepared
 from fsdam.engine.published.method import falling_share
 from fsdam.tables.training import Training
 
@@ -51,5 +52,17 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         at_floor=by_variable(at_floor / seen, 1),
         at_ceiling=by_variable(at_ceiling / seen, 0),
         wild=by_variable(wild, 0),
+        covariate_shares=by_variable(_covariate_shares(fitted.data)),
         ties=numbers(torch.cat(fitted.ties) if fitted.ties else unknown),
     )
+
+
+def _covariate_shares(data: Prepared) -> Tensor:
+    """The variance of each adjusted covariate's term, over the marker's before the adjustment, (c, p)."""
+    if data.covariates is None or not (parts := data.observer.effects.parts(data.covariates)):
+        return data.variances[0, :0]
+
+    def variance(term: Tensor) -> Tensor:
+        return (data.weights.mT @ (term - data.weights.mT @ term).square())[0]
+
+    return torch.cat([variance(part) for part in parts]) / (variance(torch.stack(parts).sum(0)) + data.variances[0])

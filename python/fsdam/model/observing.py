@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import Scaling
+from fsdam.engine.observation.learning.effects import Role
 from fsdam.engine.observation.learning.margins import Request
 from fsdam.engine.observation.learning.preparing import Prepared, prepare
-from fsdam.engine.observation.observer import Observer, unscreened
+from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
+from fsdam.tables.covariates import encoded
 from fsdam.tables.limits import with_limits
 from fsdam.tables.table import Columns, Table, read, require_numbers
 from fsdam.tables.training import Training
@@ -22,21 +25,39 @@ MOST_LEVELS = 50
 FAR_OUTSIDE = 4.0  # standard deviations of the training rows
 
 
-def read_table(options: Options, data: Any, like: Columns | None = None) -> Table:
+def read_table(options: Options, data: Any, like: Columns | None = None, training: bool = True) -> Table:
     """A user's table as these options read it; `like` gives the columns of a fit."""
-    table = read(data, like, options.estimator)
     if not isinstance(options, ObservedOptions):
-        require_numbers(table)
+        require_numbers(table := read(data, like, options.estimator))
         return table
+    adjust, preserve = options.adjust or [], options.preserve or []
+    table = read(data, like, options.estimator, adjust + preserve * training, preserve)
     return with_limits(table, options.lower, options.upper)
 
 
 def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
-    """A copy of some rows' varying markers, as a batch of one."""
-    x = tensor(columns.narrow(table.values[rows]))[None]
-    if table.sides is None:
-        return Cells(x)
-    return Cells(x, torch.from_numpy(np.array(columns.narrow(table.sides[rows]), order="C"))[None])
+    """A copy of some rows' varying markers and covariates, as a batch of one."""
+    table = table.take(rows)
+    cells = Cells(tensor(columns.narrow(table.values))[None])
+    if table.sides is not None:
+        cells = cells._replace(sides=torch.from_numpy(np.array(columns.narrow(table.sides), order="C"))[None])
+    if not columns.terms:
+        return cells
+    absent = np.full(len(table.values), np.nan)
+    values = [
+        encoded(term, table.covariates[term.name]) if term.name in table.covariates else absent
+        for term in columns.terms
+    ]
+    return cells._replace(covariates=tensor(np.column_stack(values))[None])
+
+
+def companions_of(columns: Columns) -> Tensor:
+    """As in `Curvature`: each preserved number, and each common level of the preserved groups."""
+    preserved = ((place, term) for place, term in enumerate(columns.terms) if term.preserved)
+    pairs = [
+        (place, level) for place, term in preserved for level in ([-1] if term.levels is None else range(term.common))
+    ]
+    return torch.from_numpy(np.array(pairs, np.int64).reshape(1, len(pairs), 2))
 
 
 def request_of(options: Options, training: Training) -> Request:
@@ -54,7 +75,8 @@ def request_of(options: Options, training: Training) -> Request:
             )
         if asked[j] == "ordinal":
             levels.append(_levels(values[:, place], columns, j))
-    return Request(tuple(asked[j] for j in columns.kept), tuple(levels))
+    roles = tuple(Role(len(term.levels or ()), term.preserved) for term in columns.terms)
+    return Request(tuple(asked[j] for j in columns.kept), tuple(levels), roles)
 
 
 def _levels(values: np.ndarray, columns: Columns, j: int) -> tuple[float, ...]:
@@ -83,7 +105,7 @@ def prepare_members(
         common = moments.scale.square().mean(2, keepdim=True).sqrt()
         return moments._replace(scale=common.expand_as(moments.scale).contiguous())
 
-    return prepare(cells, tensor(weights[..., None], device), request, scaled, options.random_state)
+    return prepare(cells, tensor(weights[..., None], device), request, scaled)
 
 
 def scale_names(scales: Scales, columns: Columns) -> list[str]:
@@ -101,7 +123,7 @@ def warn_of_other_scale(observer: Observer, table: Table, columns: Columns) -> N
     """Name the markers most of whose new cells lie far outside the training range. One or two rows can be extreme."""
     if (n := len(table.values)) < 3:
         return
-    face = unscreened(observer.scales, observer.scaling, cells_of(table, columns, slice(None, None, -(-n // 100)))).face
+    face = observer.unscreened(cells_of(table, columns, slice(None, None, -(-n // 100)))).face
     far = ((face - observer.gaussian.mean).square() > FAR_OUTSIDE**2 * observer.gaussian.variances()).sum(1)[0]
     if (strange := (far >= 3) & (2 * far > (~face.isnan()).sum(1)[0])).any():
         names = listing(columns.names[j] for j in columns.kept[strange.numpy()][:20])

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from fsdam.support import checks
@@ -94,6 +94,8 @@ class ObservedOptions(Options):
     transformation: Any = None
     lower: Any = None
     upper: Any = None
+    adjust: Any = None
+    preserve: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,6 +107,9 @@ class ObservedOptions(Options):
         elif self.transformation is not None:
             self.transformation = checks.choice("transformation", self.transformation, TRANSFORMATIONS)
         self.lower, self.upper = _limits("lower", self.lower), _limits("upper", self.upper)
+        self.adjust, self.preserve = _names("adjust", self.adjust), _names("preserve", self.preserve)
+        if both := [name for name in self.adjust or () if name in (self.preserve or ())]:
+            raise InputError(f"{listing(both)} cannot be in both {word('adjust')} and {word('preserve')}.")
 
     def settled(self, columns: Columns) -> Options:
         named = {name: _by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
@@ -136,6 +141,15 @@ def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
         return float(value)
 
     return _mapping(name, given, limit) if hasattr(given, "items") else limit(name, given)
+
+
+def _names(name: str, given: Any) -> list[str] | None:
+    if given is None:
+        return None
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(each, str | Integral) and not isinstance(each, bool) for each in names):
+        raise checks.refuse(name, "names of columns of the table", given)
+    return list(dict.fromkeys(map(str, names))) or None
 
 
 def _by_name(name: str, given: Any, columns: Columns) -> Any:

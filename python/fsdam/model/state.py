@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from fsdam.engine.autoencoder.misfit import Misfit
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
 from fsdam.engine.autoencoder.scoring import Curvature, NetworkScorer, Scorer
 from fsdam.engine.factors.factors import Factors
@@ -17,10 +18,12 @@ from fsdam.engine.factors.scoring import FactorScorer
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Scaling
+from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import End, Items, Scales
 from fsdam.support.messages import InputError
+from fsdam.tables.covariates import Term
 from fsdam.tables.table import Columns
 
 from .fitted import Model, Report, Rows
@@ -42,16 +45,19 @@ FIELDS: dict[type, dict[str, str]] = {
     ),
     End: _same("tie", "limit", "reach"),
     Items: _same("columns", "levels", "cuts"),
-    Observer: _same("scales", "scaling", "gaussian"),
-    Curvature: _same("trend", "gaussian"),
+    Curvature: _same("trend", "companions", "gaussian"),
+    Misfit: _same("noise", "usual"),
+    Term: _same("name", "preserved", "levels", "centre", "scale", "common"),
     Stage: _same("encoder", "earlier", "decoder"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
     Factors: _same("markers", "axes", "size"),
     Markers: _same("directions", "means", "slopes", "noise"),
     Quantiles: _same("scores", "levels"),
-    Rows: _same("total", "used", "incomplete", "effective", "weighted"),
+    Rows: _same("total", "used", "incomplete", "effective", "weighted", "aside"),
     Report: _same("mse", "pca_mse", "explained", "correlations", "directions", "history", "loss")
-    | _same("iterations", "converged", "falling", "missing", "at_floor", "at_ceiling", "wild", "ties"),
+    | _same(
+        "iterations", "converged", "falling", "missing", "at_floor", "at_ceiling", "wild", "ties", "covariate_shares"
+    ),
 }
 
 
@@ -68,10 +74,17 @@ def export(model: Model) -> dict[str, Any]:
         "rows": _fields(model.rows),
         "n_components": model.n_components,
         "levels": {model.columns.names[j]: labels for j, labels in model.columns.levels.items()},
+        "covariates": [_fields(term) for term in model.columns.terms],
     }
+    observer = model.scorer.observer
     arrays: dict[str, Any] = {
         "constants": model.columns.constants,
-        **_fields(model.scorer.observer),
+        **_fields(observer.scales, "scales."),
+        **_fields(observer.scaling, "scaling."),
+        **_fields(observer.gaussian, "gaussian."),
+        **{f"effects{j}": table for j, table in enumerate(observer.effects.coefficients, 1)},
+        "effects.variance": observer.effects.variance,
+        **_fields(model.misfit, "misfit."),
         **_fields(model.scorer.curvature, "curvature."),
         **_fields(model.quantiles, "quantiles."),
         **_fields(model.report, "report."),
@@ -107,7 +120,7 @@ def restore(saved: Mapping[str, Any]) -> Model:
 
     def member(name: str) -> Tensor:
         values = tensor(arrays[name][None])
-        return values.long() if name.endswith(".columns") else values
+        return values.long() if name.endswith((".columns", ".companions")) else values
 
     def part(kind: type, prefix: str, get: Any = member) -> Any:
         inner = kind.__annotations__
@@ -126,13 +139,21 @@ def restore(saved: Mapping[str, Any]) -> Model:
 
     names = tuple(header["names"])
     levels = {names.index(name): tuple(labels) for name, labels in header["levels"].items()}
+    terms = [part(Term, "", each.__getitem__) for each in header["covariates"]]
+    terms = [term if term.levels is None else term._replace(levels=tuple(term.levels)) for term in terms]
+    grouped = tuple(term.levels is not None for term in terms if not term.preserved)
     with computing():
+        effects = Effects(
+            tuple(member(f"effects{j + 1}") for j in range(len(grouped))), grouped, member("effects.variance")
+        )
+        observer = Observer(part(Scales, "scales."), part(Scaling, "scaling."), effects, part(Gaussian, "gaussian."))
         return Model(
             KINDS[header["estimator"]](**header["options"]),
-            Columns(names, header["named"], arrays["constants"], levels),
+            Columns(names, header["named"], arrays["constants"], levels, tuple(terms)),
             part(Rows, "", header["rows"].__getitem__),
-            scorer(part(Observer, ""), part(Curvature, "curvature.")),
+            scorer(observer, part(Curvature, "curvature.")),
             part(Quantiles, "quantiles."),
+            part(Misfit, "misfit."),
             part(Report, "report.", arrays.__getitem__),
         )
 

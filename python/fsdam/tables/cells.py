@@ -73,7 +73,7 @@ def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, 
 
 def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[str], name: str) -> np.ndarray:
     """1 ... L, by label: the order and the number of levels in new rows do not matter."""
-    codes, labels = _labelled(cells, coding)
+    codes, labels = labelled(cells, None if coding is None else coding.labels)
     ranks: dict[str | float, float] = {text.number(level): rank for rank, level in enumerate(levels, 1)}
     ranks |= {level: rank for rank, level in enumerate(levels, 1)}
     ranks = {key: rank for key, rank in ranks.items() if key == key}  # a level that is no number gave NaN
@@ -87,10 +87,10 @@ def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[st
     return found
 
 
-def _labelled(cells: np.ndarray, coding: Coding | None) -> tuple[np.ndarray, Sequence[str]]:
+def labelled(cells: np.ndarray, labels: Sequence[str] | None) -> tuple[np.ndarray, Sequence[str]]:
     """Codes and labels, taking numbers as their own labels."""
-    if coding is not None:
-        return cells, coding.labels
+    if labels is not None:
+        return cells, labels
     numbers = np.unique(cells[~np.isnan(cells)])
     return np.where(np.isnan(cells), np.nan, np.searchsorted(numbers, cells)), [label(each) for each in numbers]
 

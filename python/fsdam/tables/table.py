@@ -11,6 +11,7 @@ from fsdam.support.messages import PYTHON, InputError, dialect, listing, positio
 
 from . import cells
 from .cells import Covariate
+from .covariates import Term
 from .source import Coding, Source, from_array
 
 
@@ -43,6 +44,7 @@ class Columns(NamedTuple):
     named: bool  # whether the user gave those names
     constants: np.ndarray  # each constant variable's value, NaN for the others
     levels: Mapping[int, tuple[str, ...]] = {}  # each ordinal marker's labels, lowest first
+    terms: tuple[Term, ...] = ()  # the covariates, the preserved ones last
 
     @property
     def kept(self) -> np.ndarray:

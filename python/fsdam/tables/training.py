@@ -8,6 +8,7 @@ import numpy as np
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
 
+from .covariates import terms_of
 from .table import Columns, Table
 
 FEWEST_ROWS = 3
@@ -46,7 +47,7 @@ class Training(NamedTuple):
     incomplete: int  # rows of the table
 
 
-def select_training(table: Table, weights: Any, quiet: bool = False) -> Training:
+def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), quiet: bool = False) -> Training:
     """Select what can be learnt from, warn of constant columns, and refuse if too little is left."""
     n, p = table.values.shape
     if p == 0:
@@ -59,7 +60,9 @@ def select_training(table: Table, weights: Any, quiet: bool = False) -> Training
     constants = _constants(values, table.labels)
     if table.sides is not None:
         constants = _hardly_measured(values, table.sides[rows], constants)
-    columns = Columns(table.labels, table.names is not None, constants, table.levels)
+    columns = Columns(
+        table.labels, table.names is not None, constants, table.levels, terms_of(table.covariates, preserve, weights)
+    )
     if len(columns.kept) == 0:
         raise InputError(f"Every column of {word('X')} is constant, so no component is possible.")
     if len(columns.kept) < p and not quiet:

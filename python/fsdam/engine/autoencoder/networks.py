@@ -134,6 +134,20 @@ class Autoencoder(NamedTuple):
                 y = y - stage.decoder(codes)
         return codes
 
+    def gradients(self, y: Tensor) -> Tensor:
+        """The derivative of `encode`, (B, n, m, p), by the chain rule."""
+        codes, found, rebuilt = y[..., :0], y[:, :, None][:, :, :0], None
+        for stage in self.stages:
+            own = stage.encoder.jacobian(stage.encoder.hidden(y)).mT
+            through = stage.earlier.mT[:, None]  # how this code moves with the earlier ones
+            if rebuilt is not None:  # it reads y less their reconstruction, whose Jacobian this is
+                through = through - own @ rebuilt.mT
+            codes, found = stage.extend(y, codes), torch.cat([found, own + through @ found], 2)
+            if self.sequential:
+                y = y - stage.decoder(codes)
+                rebuilt = self.first(codes.shape[2]).jacobian(codes)
+        return found
+
     def decode(self, codes: Tensor) -> Tensor:
         """The reconstruction from the first j codes, (B, n, j) -> (B, n, p)."""
         last, *others = (decoder(codes[..., :j]) for j, decoder in self._decoders(codes))

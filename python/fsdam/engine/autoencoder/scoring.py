@@ -1,25 +1,27 @@
-"""A fitted method and its observation model: rows' scores, and what their unknown cells would have been."""
+"""A fitted method and its observation model, which together score rows."""
 
 from typing import NamedTuple, Protocol, Self
 
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.regression import regress_out
-from fsdam.engine.observation.conditioning import Posterior, condition
+from fsdam.engine.observation.conditioning import condition
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.learning.em import fit_gaussian
 from fsdam.engine.observation.observer import Observer
 
 from .networks import Autoencoder
 
 
 class Curvature(NamedTuple):
-    """y = bend(z) + a Gaussian row, where bend(z) = g(z) - z trend is what stage m's decoder adds to a line."""
+    """y = bend(z) + a Gaussian row, where bend(z) = g(z) - z trend is what stage m's decoder adds to a line.
+
+    The Gaussian also spans k companions: preserved covariates, which inform the imputations where a table has them.
+    """
 
     trend: Tensor  # (B, m, p)
-    gaussian: Gaussian
+    companions: Tensor  # (B, k, 2) integer: which covariate, and which of its levels or -1 for a number
+    gaussian: Gaussian  # of p + k variables
 
     def bend(self, scorer: "Scorer", codes: Tensor) -> Tensor:
         return scorer.decode(codes).baddbmm_(codes, self.trend, alpha=-1)
@@ -44,7 +46,10 @@ class Scorer(Protocol):
     def decode(self, codes: Tensor) -> Tensor:
         """The signal on the working scale, from the first j codes."""
 
-    def _replace(self, *, curvature: Curvature) -> Self: ...
+    def standard_errors(self, cells: Intervals) -> Tensor:
+        """Of the codes."""
+
+    def _replace(self, *, observer: Observer = ..., curvature: Curvature = ...) -> Self: ...
 
 
 class NetworkScorer(NamedTuple):
@@ -64,22 +69,16 @@ class NetworkScorer(NamedTuple):
     def decode(self, codes: Tensor) -> Tensor:
         return self.network.decode(codes)
 
+    def standard_errors(self, cells: Intervals) -> Tensor:
+        """What a row's unknown cells leave uncertain: sqrt(a' Cov(y | cells) a), with a the code's gradient."""
+        if cells.complete:
+            return cells.lower.new_zeros(*cells.lower.shape[:2], self.n_components)
+        posterior = condition(self.observer.gaussian, cells)
+        gradients = self.network.gradients(posterior.mean()).unbind(2)
+        variances = torch.stack([(posterior.solved.times(a) * a).sum(2) for a in gradients], 2)
+        return where_seen(cells, variances.clamp_min(0).sqrt())
+
 
 def where_seen(cells: Intervals, values: Tensor) -> Tensor:
     """`values` (B, n, m), but NaN in a row that has nothing observed."""
     return values if cells.complete else values.where(cells.seen().any(2, keepdim=True), torch.nan)
-
-
-def posterior_of(scorer: Scorer, cells: Intervals) -> tuple[Posterior, Tensor]:
-    """The posterior of each row less an offset, and that offset: the bend of the curves at the row's codes."""
-    curvature = scorer.curvature
-    assert curvature is not None
-    offset = curvature.bend(scorer, scorer.codes(cells, curvature.trend.shape[1]).nan_to_num(0.0))
-    return condition(curvature.gaussian, cells.less(offset)), offset
-
-
-def fit_curvature(scorer: Scorer, codes: Tensor, cells: Intervals, weights: Tensor) -> Curvature:
-    """From training cells and their first m codes."""
-    curvature = Curvature(regress_out(scorer.decode(codes), codes, weights)[0][:, 1:], scorer.observer.gaussian)
-    gaussian = fit_gaussian(cells.less(curvature.bend(scorer, codes)), weights, curvature.gaussian)
-    return curvature._replace(gaussian=gaussian)

@@ -120,7 +120,7 @@ class Sample:
         parts = self.y, self.seen, self.weights, self.doubt
         return Sample(*combine(lambda part: part.repeat_interleave(times, 0), parts))
 
-    def thinned(self, most: int, seed: int) -> "Sample":
+    def thinned(self, most: int, seed: int = 0) -> "Sample":
         """At most `most` rows that stand for all of them, on the computing device.
 
         Half of a row's chance goes by its distance from the centre, and its weight undoes that. So

@@ -31,6 +31,13 @@ class Gaussian(NamedTuple):
         """The inverse covariance, (B, p, p)."""
         return torch.linalg.inv(torch.baddbmm(torch.diag_embed(self.noise[:, 0]), self.loadings, self.loadings.mT))
 
+    def solve(self, rows: Tensor) -> Tensor:
+        """rows @ precision, by Woodbury's identity."""
+        scaled = self.loadings / self.noise.mT
+        core = scaled.mT @ self.loadings
+        core.diagonal(dim1=1, dim2=2).add_(1)
+        return rows / self.noise - rows @ scaled @ torch.linalg.solve(core, scaled.mT)
+
     def rescaled(self, centre: Tensor, scale: Tensor) -> "Gaussian":
         """The distribution of (y - centre) / scale."""
         return Gaussian((self.mean - centre) / scale, self.loadings / scale.mT, self.noise / scale.square())

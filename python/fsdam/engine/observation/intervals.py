@@ -1,6 +1,7 @@
 """Cells as intervals, and what a normal variable is once it is known to lie in one."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -32,9 +33,13 @@ class Intervals(NamedTuple):
         """Which cells say anything at all."""
         return (self.lower > -torch.inf) | (self.upper < torch.inf)
 
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Intervals":
+        """The same change to both bounds."""
+        lower = change(self.lower)
+        return Intervals(lower, lower if self.complete else change(self.upper))
+
     def less(self, offset: Tensor) -> "Intervals":
-        lower = self.lower - offset
-        return Intervals(lower, lower if self.complete else self.upper - offset)
+        return self.map(lambda bound: bound - offset)
 
     def without(self, cells: Tensor) -> "Intervals":
         """The same, with these cells as gaps."""

@@ -1,4 +1,7 @@
-"""The observation model: h_j(x_ij) = signal_ij + noise_ij, where a cell says only lower_ij <= x_ij <= upper_ij."""
+"""The observation model, where a cell says only lower_ij <= x_ij <= upper_ij:
+
+h_j(x_ij) = covariates_i . beta_j + signal_ij + noise_ij
+"""
 
 from typing import NamedTuple
 
@@ -8,21 +11,24 @@ from torch import Tensor
 from fsdam.engine.numerics.sample import Scaling
 
 from .conditioning import condition
+from .covariates import Effects
 from .gaussian import Gaussian
 from .intervals import Intervals
 from .scales import Cells, Scales
-from .wild import wild_cells
+from .wild import far_cells, wild_cells
 
 FARTHEST = 1e100  # standard deviations; its square is still finite
 
 
 class Reading(NamedTuple):
-    """Rows on the standardised working scale, (B, n, p)."""
+    """Rows on the standardised working scale, less their covariates' effects, (B, n, p)."""
 
     cells: Intervals  # a wild cell is a gap
     face: Tensor  # each cell at face value: a censored one at its limit, an item at its level's mean, NaN in a gap
     sides: Tensor | None  # as in `Cells`, with floors and ceilings
-    wild: Tensor | None
+    offset: Tensor | None = None  # those effects
+    far: Tensor | None = None  # outside the fences
+    wild: Tensor | None = None
 
 
 class Observer(NamedTuple):
@@ -30,13 +36,29 @@ class Observer(NamedTuple):
 
     scales: Scales
     scaling: Scaling
+    effects: Effects
     gaussian: Gaussian
 
+    def unscreened(self, cells: Cells) -> Reading:
+        """The cells, wild ones and all."""
+        cells = self.scales.censoring(cells)
+        face = self.scaling.apply(self.scales.apply(cells.x)).clamp_(-FARTHEST, FARTHEST)
+        intervals = self.scales.intervals(face, cells, self.scaling.apply)
+        if (offset := self.effects.offset(cells.covariates)) is None:
+            return Reading(intervals, face, cells.sides)
+        return Reading(intervals.less(offset), face - offset, cells.sides, offset)
+
+    def fences(self) -> Intervals:
+        return Intervals(self.scaling.apply(self.scales.low_fence), self.scaling.apply(self.scales.high_fence))
+
     def read(self, cells: Cells) -> Reading:
-        reading = unscreened(self.scales, self.scaling, cells)
-        far = far_cells(self.scales, self.scaling, reading)
-        wild = None if far is None else wild_cells(self.gaussian, reading.cells, far)
-        return reading if wild is None else reading._replace(cells=reading.cells.without(wild), wild=wild)
+        reading = self.unscreened(cells)
+        if (far := far_cells(reading.cells, self.fences())) is None:
+            return reading
+        wild = wild_cells(self.gaussian, reading.cells, far)
+        return reading._replace(
+            cells=reading.cells if wild is None else reading.cells.without(wild), far=far, wild=wild
+        )
 
     def expected(self, cells: Intervals) -> Tensor:
         """The rows with each unknown cell at its expectation given the rest of its row."""
@@ -51,17 +73,7 @@ class Observer(NamedTuple):
     def in_units(self, y: Tensor, imputing: bool = False) -> Tensor:
         return self.scales.undo(self.scaling.undo(y), imputing)
 
-
-def unscreened(scales: Scales, scaling: Scaling, cells: Cells) -> Reading:
-    """The cells, wild ones and all."""
-    cells = scales.censoring(cells)
-    face = scaling.apply(scales.apply(cells.x)).clamp_(-FARTHEST, FARTHEST)
-    return Reading(scales.intervals(face, cells, scaling.apply), face, cells.sides, None)
-
-
-def far_cells(scales: Scales, scaling: Scaling, reading: Reading) -> Tensor | None:
-    """The measured cells outside their marker's fences; None if no marker has any fence."""
-    if not scales.high_fence.isfinite().any():
-        return None
-    far = (reading.face < scaling.apply(scales.low_fence)) | (reading.face > scaling.apply(scales.high_fence))
-    return far if reading.sides is None else far & (reading.sides == 0)
+    def rescaled(self, change: Scaling) -> "Observer":
+        """The same model for the working values `change.apply(y)`."""
+        scaling = Scaling(self.scaling.undo(change.centre), self.scaling.scale * change.scale)
+        return Observer(self.scales, scaling, self.effects.rescaled(change.scale), self.gaussian.rescaled(*change))

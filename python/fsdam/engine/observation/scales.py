@@ -19,6 +19,7 @@ class Cells(NamedTuple):
 
     x: Tensor  # (B, n, p); NaN in a gap, and the limit in a cell that is declared censored
     sides: Tensor | None = None  # (B, n, p) int8: -1 below its limit, +1 above it, 0 otherwise
+    covariates: Tensor | None = None  # (B, n, c) standardised numbers or codes of levels, the preserved ones last
 
     def without(self, hidden: Tensor) -> "Cells":
         """A table for each mask (B, n, p), with those cells as gaps."""

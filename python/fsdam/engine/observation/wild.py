@@ -11,12 +11,27 @@ SURPRISE = 5.0  # standard deviations of the marker given the rest of the row
 TOGETHER = 1 / 3  # a row with this share of its cells in far tails, and three or more, is extreme and not mistyped
 
 
+def far_cells(cells: Intervals, fences: Intervals) -> Tensor | None:
+    """The measured cells outside their marker's fences; None if there is none."""
+    if not fences.upper.isfinite().any():
+        return None
+    far = (cells.upper < fences.lower) | (cells.lower > fences.upper)
+    if not cells.complete:
+        far &= cells.lower == cells.upper
+    return far if far.any() else None
+
+
+def tamed(cells: Intervals, fences: Intervals) -> Intervals:
+    """The cells with the far ones at their fence, so that a fit to them is robust."""
+    if (far := far_cells(cells, fences)) is None:
+        return cells
+    return cells.map(lambda bound: fences.nearest(bound).where(far, bound))
+
+
 def wild_cells(gaussian: Gaussian, cells: Intervals, far: Tensor) -> Tensor | None:
     """Which of the `far` cells (B, n, p) are wild; None if none is."""
     rows = far.any(2).any(0).nonzero()[:, 0]
-    if not len(rows):
-        return None
-    some, suspect = Intervals(cells.lower[:, rows], cells.upper[:, rows]), far[:, rows]
+    some, suspect = cells.map(lambda bound: bound[:, rows]), far[:, rows]
     count, seen = suspect.sum(2, keepdim=True), some.seen().sum(2, keepdim=True)
     suspect = suspect & (count < (TOGETHER * seen).clamp_min(3)) & (count < seen)
     found = torch.zeros_like(suspect)

@@ -17,6 +17,8 @@ def _to_version_2(state: State) -> State:
     arrays |= {f"scales.{name}": zero for name in ("shift", "edge", "screened")}
     for end, infinity in (("floor", -np.inf), ("ceiling", np.inf)):
         arrays |= {f"scales.{end}.{part}": zero + infinity for part in ("tie", "limit", "reach")}
+    left = 1 - arrays["report.explained"][max(1, min(m, kept.sum() // 2, 8)), kept].clip(max=1)
+    variances = np.square(arrays["gaussian.loadings"]).sum(1) + arrays["gaussian.noise"]
     arrays |= {
         "scales.lowest": arrays.pop("report.lowest")[None, kept],
         "scales.highest": zero + np.inf,
@@ -28,6 +30,12 @@ def _to_version_2(state: State) -> State:
         "report.at_ceiling": np.zeros(len(kept)),
         "report.wild": np.zeros(len(kept)),
         "report.ties": np.full(m, np.nan),
+        "report.covariate_shares": np.zeros((0, len(kept))),
+        "effects.variance": zero,
+        "curvature.companions": np.zeros((0, 2)),
+        # The rows are gone, so these are what normal noise of the reported size would give.
+        "misfit.noise": np.sqrt(left * variances).clip(0.05),
+        "misfit.usual": np.array([[1.0, 0.0]]),
     }
     residuals = {j: [arrays.pop(f"residuals{j}.{part}") for part in ("mean", "loadings", "noise")] for j in stages}
     # y = g(z) + residual = bend(z) + (z trend + residual), for codes z of unit variance.
@@ -39,7 +47,7 @@ def _to_version_2(state: State) -> State:
         "curvature.gaussian.loadings": np.hstack([trend.T, loadings]),
         "curvature.gaussian.noise": np.maximum(noise, arrays["gaussian.noise"]),
     }
-    return State(header | {"levels": {}}, arrays)
+    return State(header | {"levels": {}, "covariates": [], "rows": header["rows"] | {"aside": 0}}, arrays)
 
 
 def _mean_slopes(arrays: dict[str, np.ndarray], stages: range) -> np.ndarray:

@@ -118,6 +118,9 @@ def _version_2(state: State) -> dict[str, Entry]:
     del entries["report.lowest"]
     if state.header["estimator"] == "MonotoneFactors":
         entries = {name: entry for name, entry in entries.items() if not name.startswith("stage")} | _factors(p, m)
+    covariates = state.header["covariates"]
+    adjusted = [each for each in covariates if not each["preserved"]]
+    k = sum(1 if each["levels"] is None else each["common"] for each in covariates if each["preserved"])
     ends = [f"{end}.{part}" for end in ("floor", "ceiling") for part in ("tie", "limit", "reach")]
     unbounded = [*ends, "lowest", "highest", "low_fence", "high_fence"]
     return entries | {
@@ -127,7 +130,13 @@ def _version_2(state: State) -> dict[str, Entry]:
         "scales.items.levels": Entry(("items", "levels")),
         "scales.items.cuts": Entry(("items", np.shape(state.arrays.get("scales.items.levels", ()))[-1] + 1), _not_nan),
         "curvature.trend": Entry((set(range(1, m + 1)), p)),
-        **_gaussian("curvature.gaussian", p),
+        "curvature.companions": Entry((k, 2), lambda values: (values >= [0, -1]) & (values[:, :1] < len(covariates))),
+        **_gaussian("curvature.gaussian", p + k),
+        **{f"effects{j}": Entry((len(each["levels"] or [0]), p)) for j, each in enumerate(adjusted, 1)},
+        "effects.variance": Entry((1, p)),
+        "misfit.noise": Entry((1, p), _positive),
+        "misfit.usual": Entry((1, 2)),
+        "report.covariate_shares": Entry((len(adjusted), width), None),
         "report.at_ceiling": Entry((width,)),
         "report.wild": Entry((width,)),
         "report.ties": Entry((m,), None),

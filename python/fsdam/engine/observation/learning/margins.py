@@ -9,6 +9,7 @@ from fsdam.engine.numerics.ranks import Ordering
 from fsdam.engine.observation.scales import Cells, End, Items, Scales
 
 from .choice import best_shifts, predictions
+from .effects import Role
 
 FEW_VALUES = 10  # a marker with no more distinct values, each of them repeated, is discrete
 TRIM = 0.015  # of a marker's cells at either end may be typos, and have no say in its limits or its scale
@@ -22,6 +23,7 @@ class Request(NamedTuple):
 
     kinds: tuple[str, ...]  # for each marker "auto", "none", "log" or "ordinal"
     levels: tuple[tuple[float, ...], ...] = ()  # for each ordinal marker, the values that it takes
+    roles: tuple[Role, ...] = ()  # of the covariates
 
 
 class _Sorted(NamedTuple):

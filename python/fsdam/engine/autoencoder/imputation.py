@@ -1,0 +1,104 @@
+"""What a row's unknown cells would have been: their expectations, and draws for multiple imputation."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from fsdam.engine.numerics.regression import regress_out
+from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.gaussian import Gaussian
+from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.learning.em import fit_gaussian
+from fsdam.engine.observation.scales import Cells
+
+from .scoring import Curvature, Scorer
+
+
+def with_companions(cells: Intervals, covariates: Tensor | None, companions: Tensor) -> Intervals:
+    """The cells with a further column for each companion: a gap where the table lacks it."""
+    if covariates is None or not companions.numel():
+        return cells
+    which, level = companions[0].T
+    values = covariates[..., which]
+    more = Intervals.of(values.where((level < 0) | values.isnan(), (values == level).to(values.dtype)))
+    lower = torch.cat([cells.lower, more.lower], 2)
+    return Intervals(lower, lower if cells.complete and more.complete else torch.cat([cells.upper, more.upper], 2))
+
+
+def fit_curvature(
+    scorer: Scorer, codes: Tensor, cells: Intervals, covariates: Tensor | None, companions: Tensor, weights: Tensor
+) -> Curvature:
+    """From training cells and their first m codes."""
+    curvature = Curvature(
+        regress_out(scorer.decode(codes), codes, weights)[0][:, 1:], companions, scorer.observer.gaussian
+    )
+    straight = with_companions(cells.less(curvature.bend(scorer, codes)), covariates, companions)
+    return curvature._replace(
+        gaussian=fit_gaussian(straight, weights, None if companions.numel() else curvature.gaussian)
+    )
+
+
+class Parameters(NamedTuple):
+    """One draw of how far the fitted Gaussian may be from the true one."""
+
+    coefficients: Tensor  # (B, 1 + q, p), each row from N(0, precision)
+    spread: Tensor  # (B, 1, p), standard normal
+
+
+def draw_parameters(gaussian: Gaussian, rng: np.random.Generator) -> Parameters:
+    _, p, q = gaussian.loadings.shape
+    return Parameters(_disturbances(gaussian, 1 + q, rng), tensor(rng.standard_normal((1, 1, p)), gaussian.mean.device))
+
+
+def _disturbances(gaussian: Gaussian, n: int, rng: np.random.Generator) -> Tensor:
+    """n rows from N(0, precision): the precision times draws of the Gaussian itself."""
+    _, p, q = gaussian.loadings.shape
+    shared, own = tensor(rng.standard_normal((1, n, q + p)), gaussian.mean.device).split([q, p], 2)
+    return gaussian.solve(shared @ gaussian.loadings.mT + own * gaussian.noise.sqrt())
+
+
+class Imputer:
+    """The posterior of some rows: the Gaussian's, about the bend of the curves at each row's codes."""
+
+    def __init__(self, scorer: Scorer, cells: Cells) -> None:
+        assert scorer.curvature is not None
+        self.scorer, self.curvature, self.p = scorer, scorer.curvature, cells.x.shape[2]
+        reading = scorer.observer.read(cells)
+        self.cells, self.effects = reading.cells, 0.0 if reading.offset is None else reading.offset
+        self.bend = self._bend(self.cells)
+        straight = with_companions(self.cells.less(self.bend), cells.covariates, self.curvature.companions)
+        self.posterior = condition(self.curvature.gaussian, straight)
+        self.least = pad(scorer.observer.least() - self.effects - self.bend, (0, straight.lower.shape[2] - self.p))
+
+    def _bend(self, cells: Intervals) -> Tensor:
+        return self.curvature.bend(self.scorer, self.scorer.codes(cells, self.curvature.trend.shape[1]).nan_to_num(0.0))
+
+    def expected(self) -> Tensor:
+        """The expectations on the working scale, in the markers' units."""
+        y = self.posterior.mean(self.least)[..., : self.p] + self.bend
+        return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)
+
+    def draw(self, parameters: Parameters, rows: Tensor, rng: np.random.Generator) -> Tensor:
+        """One completion, for markers that were learnt from so many `rows`, (B, 1, p).
+
+        If e ~ N(0, C^-1) then C e ~ N(0, C), so each row's covariance C turns a disturbance into its deviation. The
+        regression of the unknown cells on the others is itself uncertain by C / rows for each standardised predictor,
+        and its residual spread by a share 1 / sqrt(2 rows). Those errors are the same for all rows of a draw.
+        """
+        gaussian, posterior = self.curvature.gaussian, self.posterior
+        mean, rows = posterior.mean(), pad(rows, (0, gaussian.mean.shape[2] - self.p), value=1)
+        own, precisions = _disturbances(gaussian, mean.shape[1], rng), posterior.sites.precision
+        own += posterior.unknowns.put(
+            torch.zeros_like(own), precisions.sqrt() * tensor(rng.standard_normal(len(precisions)), own.device)
+        )
+        predictors = pad(gaussian.solve(mean - gaussian.mean) @ gaussian.loadings, (1, 0), value=1)
+        deviations = posterior.solved.times(own) * (parameters.spread / (2 * rows).sqrt()).exp()
+        deviations += posterior.solved.times(predictors @ parameters.coefficients) / rows.sqrt()
+        y = posterior.quantiles(deviations, self.least)[..., : self.p] + self.bend
+        # A gap follows the curves at the codes that were drawn, which matters where a whole assay is missing.
+        y += (self._bend(Intervals(y, y)) - self.bend) * ~self.cells.seen()
+        return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)

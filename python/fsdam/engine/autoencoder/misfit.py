@@ -1,0 +1,60 @@
+"""How badly rows fit: their residuals, each over its marker's robust noise."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.numerics.ranks import Ordering, quantiles
+from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.observation.intervals import Intervals
+
+from .scoring import Scorer
+
+LEAST_NOISE = 0.05  # standard deviations; a marker that a component follows exactly would otherwise decide alone
+OUTLYING = 3.0  # robust standard deviations of distance^(2/3), which would be normal under normal noise
+
+
+def judging_components(m: int, p: int) -> int:
+    """How many of m components a row is held against. Nearly p of them would rebuild any row."""
+    return max(1, min(m, p // 2, 8))
+
+
+class Misfit(NamedTuple):
+    noise: Tensor  # (B, 1, p) standard deviations
+    usual: Tensor  # (B, 1, 2): the training rows' median of distance^(2/3), and its robust standard deviation
+
+    def judge(self, scorer: Scorer, cells: Intervals) -> tuple[Tensor, Tensor, Tensor]:
+        """Each row's distance, whether it is outlying, and its worst marker, (B, n, 1) each."""
+        codes = scorer.codes(cells, judging_components(scorer.n_components, self.noise.shape[2]))
+        standardised = _residuals(scorer, cells, codes) / self.noise
+        distance, count = _distances(standardised, cells)
+        median, spread = self.usual.split(1, 2)
+        # A mean of k squares has a cube root whose standard deviation is sqrt(2 / 9k) (Wilson and Hilferty).
+        spread = spread.maximum(median * (2 / (9 * count)).sqrt())
+        return distance, distance.pow(2 / 3) > median + OUTLYING * spread, standardised.abs().argmax(2, keepdim=True)
+
+
+def fit_misfit(scorer: Scorer, codes: Tensor, cells: Intervals, weights: Tensor) -> Misfit:
+    """From training cells and their `judging_components`. The noise is that of the cells with two bounds."""
+    residuals, bounded = _residuals(scorer, cells, codes), (cells.upper - cells.lower < torch.inf).to(weights.dtype)
+    mean_absolute = (weights.mT @ (residuals.abs() * bounded)) / (weights.mT @ bounded).clamp_min(TINY)
+    noise = (math.sqrt(math.pi / 2) * mean_absolute).clamp_min(LEAST_NOISE)
+    roots = _distances(residuals / noise, cells)[0].nan_to_num(0.0).pow(2 / 3)
+    median, upper = (
+        quantiles(Sample(roots, None, weights), Ordering.of(roots.mT)).at(roots.new_tensor([0.5, 0.84])).split(1, 2)
+    )
+    return Misfit(noise, torch.cat([median, upper - median], 2))
+
+
+def _residuals(scorer: Scorer, cells: Intervals, codes: Tensor) -> Tensor:
+    """From each fitted value to its cell's interval; 0 if it lies within."""
+    fitted = scorer.decode(codes.nan_to_num(0.0))
+    return cells.nearest(fitted).sub_(fitted)
+
+
+def _distances(standardised: Tensor, cells: Intervals) -> tuple[Tensor, Tensor]:
+    """The root mean square over a row's seen cells, and their number."""
+    count = cells.seen().sum(2, keepdim=True)
+    return standardised.norm(dim=2, keepdim=True) / count.to(standardised.dtype).sqrt(), count

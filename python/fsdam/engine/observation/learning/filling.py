@@ -1,0 +1,67 @@
+"""Training rows with each unknown cell at its expectation, and a tally of what their cells were."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.numerics.runtime import home, row_blocks
+from fsdam.engine.observation.observer import Observer, Reading
+from fsdam.engine.observation.scales import Cells
+
+THROUGHOUT = (0.5, 4)  # a row is far out throughout with this share and this number of its cells outside the fences
+
+
+class Filled(NamedTuple):
+    y: Tensor  # (B, n, p)
+    seen: Tensor | None  # None if no cell is a gap or wild
+    face: Tensor | None  # 0 in a gap; None if y will do, as it has no censored or ordinal cell, or has been adjusted
+    extreme: Tensor  # (B, n, 1): far out throughout
+    tallies: Tensor  # as in `Prepared`
+
+
+def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights: Tensor) -> Filled:
+    """From the reading of some cells and its expectation y."""
+    scales, sides, wild = observer.scales, reading.sides, reading.wild
+    seen = None if reading.cells.complete else reading.cells.seen()
+    bounded = reading.offset is None and (sides is not None or scales.items.columns.numel() > 0)
+    extreme = torch.zeros_like(weights, dtype=torch.bool)
+    if reading.far is not None:
+        far = reading.far.sum(2, keepdim=True)
+        extreme = (far >= THROUGHOUT[1]) & (far >= THROUGHOUT[0] * (~cells.x.isnan()).sum(2, keepdim=True))
+
+    tallies = weights.new_zeros(len(y), 3, y.shape[2])
+    for place, side, at_end in ((0, -1, cells.x <= scales.lowest), (1, 1, cells.x >= scales.highest)):
+        marked = at_end if sides is None else at_end | (sides == side)
+        if marked.any():
+            tallies[:, place, None] = weights.mT @ (marked if wild is None else marked & ~wild).to(weights.dtype)
+    if wild is not None:
+        tallies[:, 2] = wild.sum(1)
+    return Filled(
+        y,
+        None if seen is None or seen.all() else seen,
+        reading.face.nan_to_num() if bounded else None,
+        extreme,
+        tallies,
+    )
+
+
+def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor) -> Filled:
+    """The same for a long table, which may stay on the host."""
+    (_, n, p), device = cells.x.shape, weights.device
+    y = torch.empty(cells.x.shape, dtype=torch.float64, device=home(cells.x.nbytes, device))
+    seen, face, extreme, tallies = None, None, [], weights.new_zeros(len(y), 3, p)
+    for rows in row_blocks(n, p, device):
+        block = cells.rows(rows, device)
+        reading = observer.read(block)
+        part = fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
+        y[:, rows] = part.y
+        if part.seen is not None:
+            seen = torch.ones_like(y, dtype=torch.bool) if seen is None else seen
+            seen[:, rows] = part.seen
+        if part.face is not None or face is not None:
+            face = y.clone() if face is None else face
+            face[:, rows] = part.y if part.face is None else part.face
+        extreme.append(part.extreme)
+        tallies += part.tallies
+    return Filled(y, seen, face, torch.cat(extreme, 1), tallies)

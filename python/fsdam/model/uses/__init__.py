@@ -1,0 +1,1 @@
+"""What a fitted model can do with rows, beyond scoring them."""

@@ -1,0 +1,103 @@
+"""Covariates as a fit knows them, and a table's covariates in those terms."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fsdam.support.messages import InputError, listing, position, shown, word
+
+from .cells import Covariate, labelled
+from .source import decode, label
+
+MOST_LEVELS = 2000  # of all covariates together
+FEW_NUMBERS = 12  # whole numbers with no more values than this, five rows to each, name groups: plates 1 to 8
+COMMON = (0.05, 5)  # the share and the number of rows that make a preserved level worth knowing in new rows
+
+
+class Term(NamedTuple):
+    """A covariate: groups with these `levels`, or else a number, which is standardised."""
+
+    name: str
+    preserved: bool
+    levels: tuple[str, ...] | None = None
+    centre: float = 0.0
+    scale: float = 1.0
+    common: int = 0  # how many of a preserved term's levels are; they come first
+
+
+def terms_of(found: Mapping[str, Covariate], preserve: Sequence[str], weights: np.ndarray) -> tuple[Term, ...]:
+    """From the training table's covariates, the preserved ones last."""
+    terms = tuple(
+        _term(name, found[name], name in preserve, weights) for name in sorted(found, key=preserve.__contains__)
+    )
+    if (count := sum(len(term.levels or ()) for term in terms)) > MOST_LEVELS:
+        raise InputError(f"The covariates have {count:,} levels in all, and the limit is {MOST_LEVELS:,}.")
+    return terms
+
+
+def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray) -> Term:
+    values, n = covariate.values, len(covariate.values)
+    _refuse_missing(name, values)
+    levels = covariate.labels
+    if levels is None:
+        distinct = np.unique(values)
+        if len(distinct) > min(FEW_NUMBERS, n / 5) or (distinct % 1).any():
+            centre = float(np.average(values, weights=weights))
+            return Term(
+                name, preserved, None, centre, float(np.average(np.abs(values - centre), weights=weights)) or 1.0
+            )
+        levels = tuple(sorted(map(label, distinct)))
+    if len(levels) == n:
+        raise InputError(
+            f"The covariate {shown(name)} has a level for every row, as an ID has, and would account for everything. "
+            "Leave it out."
+        )
+    term = Term(name, preserved, levels)
+    if not preserved:
+        return term
+    common = np.bincount(encoded(term, covariate).astype(np.intp)) >= max(COMMON[0] * n, COMMON[1])
+    return term._replace(levels=tuple(levels[j] for j in np.argsort(~common, kind="stable")), common=int(common.sum()))
+
+
+def _refuse_missing(name: str, values: np.ndarray) -> None:
+    if len(rows := np.flatnonzero(np.isnan(values))):
+        raise InputError(
+            f"The covariate {shown(name)} is missing in {len(rows):,} row(s), first in row {position(rows[0])}. "
+            "Fill it in, or leave those rows out."
+        )
+
+
+def new_levels(term: Term, covariate: Covariate) -> list[str]:
+    if term.levels is None:
+        return []
+    codes, labels = labelled(*covariate)
+    return sorted({labels[int(code)] for code in np.unique(codes[~np.isnan(codes)])} - set(term.levels))
+
+
+def require_known(terms: Sequence[Term], found: Mapping[str, Covariate], calibrating: bool = False) -> None:
+    """Refuse new rows whose covariates cannot be adjusted for."""
+    for term in terms:
+        if term.levels is None and term.name in found and found[term.name].labels is not None:
+            raise InputError(f"The covariate {shown(term.name)} was numbers in the training rows, and here it is not.")
+        if term.preserved:
+            continue
+        _refuse_missing(term.name, found[term.name].values)
+        if not calibrating and (unknown := new_levels(term, found[term.name])):
+            raise InputError(
+                f"{shown(term.name)} has levels that the model has not seen: {listing(unknown[:10])}. "
+                f"Learn them from their rows with {word('calibrate')} first."
+            )
+
+
+def encoded(term: Term, covariate: Covariate) -> np.ndarray:
+    """Standardised numbers, or positions among the term's levels; NaN for what is missing or unknown."""
+    if term.levels is None:
+        return (covariate.values - term.centre) / term.scale
+    (codes, labels), places = labelled(*covariate), {level: place for place, level in enumerate(term.levels)}
+    return decode(codes, [places.get(each, np.nan) for each in labels])
+
+
+def remembered(term: Term) -> Term:
+    """A term as a fitted model keeps it. A preserved one forgets its rare levels, which could be participants."""
+    return term._replace(levels=term.levels[: term.common]) if term.preserved and term.levels is not None else term

@@ -1,0 +1,76 @@
+raw <- exp(3 * fsdam_simulate(n = 240, seed = 1)$data)
+plate <- rep(c("A", "B", "C", "D"), 60)
+study <- cbind(raw * exp(outer(match(plate, unique(plate)), sin(1:9))), plate = plate)
+
+test_that("a raw panel gets logs, and limits count the same however they are declared", {
+  floored <- transform(raw, Y1 = pmax(Y1, 2))
+  declared <- fsdam(floored, 2, lower = c(Y1 = 2))
+  as_text <- transform(raw, Y1 = ifelse(Y1 <= 2, "<2", format(Y1, digits = 17)))
+  expect_equal(fsdam(as_text, 2)$code, declared$code)
+  expect_identical(declared$transformations[c(1, 9)], c(Y1 = "log", Y9 = "log"))
+  expect_equal(summary(declared)$variables["Y1", "at_floor"], mean(raw$Y1 <= 2))
+  expect_identical(predict(declared, type = "imputed")$Y1 < 2, raw$Y1 <= 2)
+  expect_identical(fsdam(raw, 1, transformation = c(Y2 = "none"))$transformations[1:2], c(Y1 = "log", Y2 = "none"))
+  expect_refusal(fsdam(raw, lower = 5, upper = 1), "`lower` must be below `upper`")
+  expect_refusal(fsdam(markers, transformation = "log"), "log of \"Y1\", which has negative values")
+  expect_refusal(fsdam(raw, opt_nEpochs = 2, lower = 1), "Only the exact method takes `lower`")
+})
+
+test_that("an ordered factor is ordinal, and is imputed as one of its levels", {
+  graded <- transform(markers, Y1 = cut(Y1, 3, c("low", "mid", "high"), ordered_result = TRUE))
+  holed <- graded
+  holed$Y1[1:20] <- NA
+  found <- fsdam_load(fsdam_save(fsdam(holed, 2), tempfile()))
+  expect_identical(found$transformations[["Y1"]], "ordinal")
+  filled <- predict(found, holed, "imputed")$Y1
+  expect_identical(attributes(filled), attributes(graded$Y1))
+  expect_gt(mean(filled[1:20] == graded$Y1[1:20]), 0.7)
+})
+
+test_that("plates are adjusted for, and a new one is refused until it is calibrated", {
+  first <- fsdam(study[plate != "D", ], 2, adjust = "plate")
+  expect_output(print(first), "Adjusted for plate \\(3 groups\\)")
+  expect_refusal(predict(first, study), "not seen: \"D\".*`fsdam_calibrate\\(\\)`")
+  scores <- predict(fsdam_calibrate(first, study[plate == "D", ]), study)
+  expect_equal(scores[plate != "D", ], first$code, ignore_attr = TRUE)
+  expect_gt(min(diag(cor(scores, fsdam(raw, 2)$code))), 0.95)
+  expect_lt(max(abs(tapply((residuals(first) / fitted(first))[, "Y2"], first$data$plate, mean))), 0.1)
+})
+
+test_that("a recipe step takes covariates and censored text", {
+  skip_if_not_installed("recipes")
+  rows <- transform(study, Y1 = ifelse(Y1 <= 20, "<20", format(Y1, digits = 17)))
+  step <- step_fsdam(recipes::recipe(~., rows), recipes::all_predictors(),
+    num_comp = 2, options = list(adjust = "plate")
+  )
+  baked <- recipes::bake(recipes::prep(step), rows)
+  expect_named(baked, c("plate", "C1", "C2"))
+  expect_equal(as.matrix(baked[-1]), fsdam(rows, 2, adjust = "plate")$code, ignore_attr = TRUE)
+})
+
+test_that("a typo is set aside, a mixed-up sample is flagged, and gaps show in the standard errors", {
+  spoilt <- raw
+  spoilt$Y3[5] <- 9999
+  spoilt[7, c("Y1", "Y4", "Y6")] <- c(1, 6, 1)
+  spoilt[9, -1] <- NA
+  found <- fsdam(spoilt, 3)
+  diagnosis <- fsdam_diagnose(found)
+  expect_identical(diagnosis$wild_markers[5], "Y3")
+  expect_true(diagnosis$outlying[7])
+  expect_identical(diagnosis$measured[8:9], c(9L, 1L))
+  expect_identical(augment(found)$.outlying, diagnosis$outlying)
+  expect_identical(which(predict(found, type = "se")[, 2] > 0), c(5L, 9L))
+  expect_output(print(found), "1 wild cell")
+})
+
+test_that("the draws go straight into mitools", {
+  skip_if_not_installed("mitools")
+  full <- cbind(raw, outcome = log(raw$Y7) + sin(1:240) / 2)
+  holed <- full
+  holed[1:140, c("Y6", "Y7", "Y8")] <- NA
+  completed <- fsdam_impute(fsdam(holed, 3, preserve = "outcome"), seed = 1)
+  expect_identical(completed[[20]][141:240, ], holed[141:240, ])
+  pooled <- mitools::MIcombine(with(mitools::imputationList(completed), lm(outcome ~ log(Y7))))
+  expect_lt(abs(coef(pooled)[[2]] - 1), 2 * sqrt(vcov(pooled)[2, 2]))
+  expect_gt(vcov(pooled)[2, 2], vcov(lm(outcome ~ log(Y7), full))[2, 2])
+})
