@@ -13,19 +13,19 @@ from .markers import Markers
 WEAK = 0.1  # Kaiser's normalisation would give a marker with less communality, mostly noise, a full say
 
 
-def rotate(markers: Markers, rotation: str) -> Tensor:
+def rotate(markers: Markers, rotation: str, weights: Tensor) -> Tensor:
     """Axes (B, m, m), each of length 1: the factors are z @ axes, and their correlations axes' axes.
 
     Factors come in order of the variance that they explain, and each is turned so that the markers that rise with
-    it outweigh, in squared loadings, those that fall.
+    it outweigh, in squared loadings, those that fall. `weights` (B, p, 1) are the markers' in the criterion.
     """
     loadings = markers.loadings()
     # Unrotated, loadings' uniquenesses^-1 loadings is diagonal, as in factanal.
     axes = torch.linalg.eigh(loadings.mT @ (loadings / markers.uniquenesses())).eigenvectors
     if rotation != "none":
-        axes = axes @ varimax(loadings @ axes)
+        axes = axes @ varimax(loadings @ axes, weights)
     if rotation == "oblimin":
-        axes = axes @ quartimin(loadings @ axes)
+        axes = axes @ quartimin(loadings @ axes * weights**0.25)  # the criterion is of fourth powers
     rotated = pattern(loadings, axes)
     explained = (rotated * (loadings @ axes)).sum(1, keepdim=True)
     axes = axes * sign_of((rotated * rotated.abs()).sum(1, keepdim=True))
@@ -37,7 +37,7 @@ def pattern(loadings: Tensor, axes: Tensor) -> Tensor:
     return torch.linalg.solve(axes, loadings.mT).mT
 
 
-def varimax(loadings: Tensor, sweeps: int = 100) -> Tensor:
+def varimax(loadings: Tensor, weights: Tensor, sweeps: int = 100) -> Tensor:
     """The orthogonal axes that maximise the variance of the squared, normalised loadings.
 
     Each pair of columns x, y is turned in turn by its best angle, arg(sum (w - mean w)^2) / 4 with w = (x + iy)^2.
@@ -46,12 +46,13 @@ def varimax(loadings: Tensor, sweeps: int = 100) -> Tensor:
     identity = torch.eye(m, dtype=loadings.dtype, device=loadings.device).expand(members, m, m)
     normalised = loadings * loadings.square().sum(2, keepdim=True).clamp_min(WEAK).rsqrt()
     columns = list(torch.cat([normalised, identity], 1).unbind(2))
+    shares = weights[..., 0] / weights.sum(1)
     for _ in range(sweeps):
         turned = False
         for j, k in combinations(range(m), 2):
             plane = torch.complex(columns[j], columns[k])
             w = plane[:, :p].square()
-            angle = (w - w.mean(1, keepdim=True)).square().sum(1, keepdim=True).angle() / 4
+            angle = (shares * (w - (shares * w).sum(1, keepdim=True)).square()).sum(1, keepdim=True).angle() / 4
             if (matters := angle.abs() > 1e-7).any():
                 plane = plane * (-1j * angle * matters).exp()
                 columns[j], columns[k], turned = plane.real, plane.imag, True

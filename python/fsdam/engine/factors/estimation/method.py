@@ -7,14 +7,16 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.rotation import rotate
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.numerics.sample import TINY
 from fsdam.engine.numerics.solvers import Solution
-from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.intervals import Intervals, truncated_normal
 
 from .ascent import ascend
 from .objective import Objective, straight
@@ -39,6 +41,16 @@ class Evidence(NamedTuple):
         """Rows whose cross-products are the covariance."""
         return (self.filled - self.weights.mT @ self.filled) * self.weights.sqrt()
 
+    def resolution(self) -> Tensor:
+        """The share of each marker's variance that a cell resolves, gaps aside, (B, p, 1); 1 if all are measured.
+
+        The direction of a marker that is mostly censored is ill determined, and should not decide a rotation.
+        """
+        (lower, upper), seen = self.cells, self.cells.seen()
+        bounded, left = seen & (lower != upper), torch.zeros_like(lower)
+        left[bounded] = truncated_normal(left.new_zeros(()), left.new_ones(()), lower[bounded], upper[bounded]).variance
+        return 1 - (left.mT @ self.weights) / (seen.mT.to(left.dtype) @ self.weights).clamp_min(TINY)
+
 
 @dataclass(frozen=True)
 class Joint:
@@ -57,7 +69,7 @@ class Joint:
         point, solution = ascend(objective, straight(loadings, noise), self.max_iter, self.tol, tick)
         # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
         markers = objective.markers(point.parameters)[0].standardised(*objective.moments(point))
-        return Factors(markers, rotate(markers, self.rotation), rows.size), solution
+        return Factors(markers, rotate(markers, self.rotation, rows.resolution()), rows.size), solution
 
     def find(self, rows: Evidence, most: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
         """One member's fit, with a number of factors from 1 to `most` that is found from the data.

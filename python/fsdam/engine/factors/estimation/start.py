@@ -16,7 +16,7 @@ from fsdam.engine.numerics.regression import factor
 SPARE = 3  # components beyond the number of factors; any of them may replace any of the last few
 ROUNDS = 25
 FURTHER_AXES = 24  # with a diagonal, these stand for the rest of a wide covariance
-LEAST_NOISE = 0.1  # so that the choice goes by groups of markers, not by one close pair
+LEAST_NOISE = 0.2  # so that the choice goes by groups of markers, not by one close pair
 
 
 def linear_start(deviations: Tensor, m: int, pooling: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,7 +47,8 @@ def linear_start(deviations: Tensor, m: int, pooling: Tensor) -> tuple[Tensor, T
 
 def _choices(components: Tensor, m: int) -> Tensor:
     """Starting loadings (B, choices, p, m): the first m principal components, and sets of m rotated ones."""
-    groups = components[..., : m + SPARE] @ varimax(components[..., : m + SPARE], sweeps=3)
+    leading = components[..., : m + SPARE]
+    groups = leading @ varimax(leading, torch.ones_like(leading[..., :1]), sweeps=3)
     groups = groups.take_along_dim(groups.square().sum(1, keepdim=True).argsort(dim=2, descending=True), 2)
     kept = max(0, m - SPARE)
     sets = [[*range(kept), *last] for last in combinations(range(kept, groups.shape[2]), m - kept)]

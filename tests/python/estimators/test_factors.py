@@ -1,0 +1,174 @@
+"""MonotoneFactors as users meet it. The engine's own tests hold it against factanal and quadrature."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import error, holed, panel, spearman
+from sklearn.decomposition import FactorAnalysis
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fsdam
+from fsdam import MonotoneFactors
+from fsdam.engine.observation.learning import preparing
+
+
+def assays(n=300, p=9, m=3, seed=0):
+    """Raw, log-normal readings of saturating assays, and their latents."""
+    logs, latents = panel(n, p, seed, m)
+    logs += np.random.default_rng(seed + 99).normal(0, 0.15, logs.shape)
+    return pd.DataFrame(np.exp(2 * logs)).add_prefix("M"), latents
+
+
+def linear(n=500, correlation=0.0):
+    rng = np.random.default_rng(0)
+    latents = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], n)
+    return latents[:, np.arange(8) % 2] * [0.9, 0.7, 0.8, 0.7, 0.9, -0.6, 0.8, 0.7] + rng.normal(
+        0, 0.5, (n, 8)
+    ), latents
+
+
+def recovery(latents, scores):
+    return np.abs(spearman(latents, scores)).max(1).min()
+
+
+@parametrize_with_checks(
+    [MonotoneFactors(1, tol=1e-2)],
+    expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": "Weights are relative."},
+)
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
+def test_scikit_learn_s_checks(estimator, check):
+    check(estimator)
+
+
+def test_raw_assays_give_their_latents_and_a_report_that_is_true():
+    x, latents = assays()
+    model = MonotoneFactors().fit(x)
+    scores, summary = model.transform(x), model.summary()
+    assert model.n_components_ == 3
+    assert "parallel analysis" in summary.description[0]
+    assert recovery(latents, scores) > 0.94
+    np.testing.assert_allclose(model.correlations_, spearman(x, scores), atol=1e-9)
+    np.testing.assert_allclose(np.square(model.loadings_).sum(1) + model.uniquenesses_, 1)
+    np.testing.assert_array_equal(summary.loadings, model.loadings_)
+    assert (np.diff(np.square(model.loadings_).sum(0)) < 0).all()
+    assert (model.inverse_transform(scores) > 0).all()
+
+
+def test_the_errors_are_those_of_the_reconstructions_and_of_the_full_table():
+    x = linear(2000)[0]
+    model = MonotoneFactors(2, transformation="none").fit(x)
+    np.testing.assert_allclose(model.mse_, [error(model, x, m) for m in (1, 2)], rtol=1e-9)
+    np.testing.assert_allclose(MonotoneFactors(2).fit(holed(x, 0.5)).mse_, model.mse_, atol=0.025)
+
+
+def test_a_rotation_changes_no_fitted_value():
+    x, _ = linear(correlation=0.5)
+    models = [MonotoneFactors(2, rotation=rotation).fit(x) for rotation in ("varimax", "oblimin", "none")]
+    for model in models:
+        expected = models[0].inverse_transform(models[0].transform(x))
+        np.testing.assert_allclose(model.inverse_transform(model.transform(x)), expected, atol=1e-9)
+        common = model.loadings_ @ model.factor_correlations_ @ model.loadings_.T
+        np.testing.assert_allclose(common, models[0].loadings_ @ models[0].loadings_.T, atol=1e-9)
+    assert models[1].factor_correlations_[0, 1] == pytest.approx(0.5, abs=0.08)
+
+
+def test_score_is_the_log_likelihood_in_the_markers_units():
+    logs = linear()[0] + 3
+    expected = FactorAnalysis(2, tol=1e-6, svd_method="lapack").fit(logs).score(logs)
+    assert MonotoneFactors(2, flexibility=0, transformation="none").fit(logs).score(logs) == pytest.approx(
+        expected, abs=3e-3
+    )
+    raw = np.exp(logs)
+    found = MonotoneFactors(2, flexibility=0, transformation="log").fit(raw).score(raw)
+    assert found == pytest.approx(expected - logs.sum(1).mean(), abs=3e-3)
+
+
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
+def test_the_held_out_score_peaks_at_the_true_number():
+    x = assays(900, 8, 2)[0]
+    assert np.argmax([MonotoneFactors(m).fit(x[:300]).score(x[300:]) for m in (1, 2, 3, 4)]) == 1
+
+
+def test_limits_and_ordinal_items_keep_the_loadings_of_the_exact_values():
+    x, _ = linear(1500)
+    exact = MonotoneFactors(2).fit(x).loadings_
+    censored = MonotoneFactors(2, lower=0).fit(x.clip(0))
+    items = pd.DataFrame(np.digitize(x, [-0.8, 0.2, 1.2])).astype(pd.CategoricalDtype(range(4), ordered=True))
+    np.testing.assert_allclose(censored.loadings_, exact, atol=0.07)
+    np.testing.assert_allclose(MonotoneFactors(2).fit(items).loadings_, exact, atol=0.07)
+    assert (censored.impute(x.clip(0))[x < 0] <= 0).all()
+
+
+def test_weights_undo_a_biased_sample():
+    x, latents = linear(6000)
+    chance = np.where(np.abs(latents[:, 0]) > 1, 0.15, 1)
+    drawn = np.random.default_rng(1).random(6000) < chance
+    whole, fits = (
+        MonotoneFactors(2).fit(x),
+        [MonotoneFactors(2).fit(x[drawn], sample_weight=w) for w in (None, 1 / chance[drawn])],
+    )
+    plain, weighted = (np.abs(fit.uniquenesses_ - whole.uniquenesses_).max() for fit in fits)
+    assert weighted < 0.04 < 0.1 < plain
+
+
+def test_units_and_the_order_of_rows_and_markers_do_not_matter():
+    x, rng = holed(assays(200)[0], 0.1), np.random.default_rng(0)
+    other = (x * 10.0 ** rng.integers(-5, 5, 9)).iloc[:, rng.permutation(9)]
+    found = MonotoneFactors(3).fit(other.iloc[rng.permutation(200)]).transform(other)
+    np.testing.assert_allclose(found, MonotoneFactors(3).fit(x).transform(x), atol=1e-6)
+
+
+def test_a_long_table_is_fitted_on_some_rows_and_described_whole(monkeypatch):
+    x = holed(assays(3000)[0], 0.1)
+    whole = MonotoneFactors(3).fit(x)
+    monkeypatch.setattr(preparing, "SEARCH_ROWS", 1000)
+    thinned = MonotoneFactors(3).fit(x)
+    assert recovery(whole.transform(x), thinned.transform(x)) > 0.995
+    assert thinned.mse_[-1] == pytest.approx(whole.mse_[-1], rel=0.1)
+    np.testing.assert_allclose(thinned.correlations_, spearman(assays(3000)[0], thinned.transform(x)), atol=0.12)
+
+
+def test_imputation_beats_straight_lines():
+    x = panel(400, 12)[0]
+    errors = [np.square(MonotoneFactors(3, flexibility=f).fit(holed(x)).impute(holed(x)) - x).sum() for f in (0, 1)]
+    assert errors[1] < 0.75 * errors[0]
+
+
+def test_a_constant_marker_has_no_loading_and_a_model_is_saved_whole(tmp_path):
+    x = assays(150)[0].assign(M4=2.0)
+    with pytest.warns(fsdam.DataWarning, match="M4"):
+        model = MonotoneFactors(3, rotation="oblimin").fit(x)
+    model.save(tmp_path / "model")
+    loaded = fsdam.load(tmp_path / "model")
+    assert not loaded.loadings_[4].any()
+    assert (loaded.rotation, loaded.score(x)) == ("oblimin", model.score(x))
+    np.testing.assert_array_equal(loaded.factor_correlations_, model.factor_correlations_)
+    np.testing.assert_array_equal(loaded.transform(x), model.transform(x))
+
+
+@pytest.mark.parametrize(
+    ("change", "m", "message"),
+    [
+        (lambda x: x, 5, "share only 3 factor"),
+        (lambda x: x, 6, "determine at most 5"),
+        (lambda x: x.assign(twin=1000 * x.M2), 3, 'copies of one another: "M2", "twin"'),
+    ],
+)
+def test_an_ill_determined_model_is_fitted_and_says_so(change, m, message):
+    x, latents = assays()
+    with pytest.warns(fsdam.DataWarning, match=message):
+        model = MonotoneFactors(m).fit(change(x))
+    assert recovery(latents, model.transform(change(x))) > 0.85
+
+
+def test_pure_noise_has_no_factor_and_an_unfinished_fit_says_so():
+    with pytest.warns(fsdam.DataWarning, match="share only 0"):
+        assert MonotoneFactors().fit(np.random.default_rng(0).normal(size=(1000, 8))).n_components_ == 1
+    with pytest.warns(fsdam.UnfinishedWarning):
+        MonotoneFactors(3, max_iter=3).fit(assays()[0])
+
+
+@pytest.mark.parametrize("options", [{"rotation": "promax"}, {"flexibility": -1}, {"flexibility": 99}, {"tol": "a"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(fsdam.InputError, match=next(iter(options))):
+        MonotoneFactors(2, **options).fit(linear()[0])
