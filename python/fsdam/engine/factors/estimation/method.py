@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.rotation import rotate
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import TINY
@@ -69,7 +70,9 @@ class Joint:
         point, solution = ascend(objective, straight(loadings, noise), self.max_iter, self.tol, tick)
         # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
         markers = objective.markers(point.parameters)[0].standardised(*objective.moments(point))
-        return Factors(markers, rotate(markers, self.rotation, rows.resolution()), rows.size), solution
+        factors = Factors(markers, rotate(markers, self.rotation, rows.resolution()), rows.size)
+        # Laid out as a loaded model is, so that both round alike.
+        return combine(lambda part: part.clone(memory_format=torch.contiguous_format), factors), solution
 
     def find(self, rows: Evidence, most: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
         """One member's fit, with a number of factors from 1 to `most` that is found from the data.
