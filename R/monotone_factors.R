@@ -14,7 +14,7 @@
 #' @param rotation `"varimax"` for uncorrelated factors, `"oblimin"` for correlated ones, or `"none"`.
 #' @param flexibility Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
 #' @param max_iter,tol The fit ends when an iteration adds less than `tol` a cell to the bound on the
-#'   log-likelihood, on average over five. By default 1000 and 0.0001.
+#'   log-likelihood, on average over four. By default 1000 and 0.0001.
 #' @param gpu As `opt_gpu` in [fsdam()].
 #' @return A list of classes `monotone_factors` and `fsdam`, with the fields and methods of [fsdam()], and:
 #' \describe{

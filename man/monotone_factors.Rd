@@ -57,7 +57,7 @@ the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
 \item{flexibility}{Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.}
 
 \item{max_iter, tol}{The fit ends when an iteration adds less than \code{tol} a cell to the bound on the
-log-likelihood, on average over five. By default 1000 and 0.0001.}
+log-likelihood, on average over four. By default 1000 and 0.0001.}
 
 \item{gpu}{As \code{opt_gpu} in \code{\link[=fsdam]{fsdam()}}.}
 

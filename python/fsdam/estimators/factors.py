@@ -31,7 +31,7 @@ class MonotoneFactors(Base):
     flexibility : float
         Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
     max_iter, tol : int, float
-        The fit ends when an iteration adds less than `tol` a cell to the bound, on average over five.
+        The fit ends when an iteration adds less than `tol` a cell to the bound, on average over four.
     device, verbose
         As in `FSDAM`.
     random_state

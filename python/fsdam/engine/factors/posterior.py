@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.nested import combine
+from fsdam.engine.numerics.nested import choose, combine
 from fsdam.engine.numerics.sample import TINY
 from fsdam.engine.observation.intervals import Intervals, Truncated, truncated_normal
 from fsdam.engine.observation.latent import Latents, outer_products
@@ -83,15 +83,17 @@ class Posterior(NamedTuple):
     def after(cls, mean: Tensor, shift: Tensor, precision: Tensor, length: Tensor) -> "Posterior":
         """The Gaussian with this precision, about mean + covariance @ shift."""
         m = mean.shape[2]
-        square = precision.unflatten(2, (m, m))
+        square = precision.view(-1, m, m)
         root, failed = torch.linalg.cholesky_ex(square)
         covariance = torch.linalg.inv_ex(square).inverse.mT  # symmetric, and contiguous this way round
-        mean = mean + (covariance @ shift[..., None])[..., 0]
+        new = torch.baddbmm(mean.reshape(-1, m, 1), covariance, shift.reshape(-1, m, 1))[..., 0]
         # KL = (|mean|^2 + trace(covariance) - m + log det precision) / 2
-        terms = torch.addcmul(covariance.diagonal(dim1=2, dim2=3) - 1, mean, mean)
-        terms = root.diagonal(dim1=2, dim2=3).log().add_(terms, alpha=0.5)
-        divergence = terms.sum(2).masked_fill_(failed.bool(), torch.inf)[..., None]
-        return cls(mean, precision, covariance.flatten(2), divergence, length)
+        squares = torch.addcmul(covariance.diagonal(dim1=1, dim2=2), new, new).sum(1).sub_(m)
+        divergence = root.diagonal(dim1=1, dim2=2).prod(1).log_().add_(squares, alpha=0.5)
+        divergence.masked_fill_(failed.bool(), torch.inf)
+        return cls(
+            new.view(mean.shape), precision, covariance.reshape(precision.shape), divergence.view(length.shape), length
+        )
 
     def latents(self) -> Latents:
         m = self.mean.shape[2]
@@ -169,8 +171,7 @@ def step(reading: Reading, cells: Cells, q: Posterior, now: Expected) -> tuple[P
     # Lengths change by fixed factors, so that rounding errors do not grow from step to step.
     poor, good = ~(gain > 0.25 * promised - 1e-12), gain > 0.6 * promised - 1e-12
     length = (q.length * torch.ones_like(gain).masked_fill_(good, 1.5).masked_fill_(poor, 0.5)).clamp_max_(1)
-    better = gain > -1e-12
-    q, now = combine(lambda a, b: a.where(better, b), (new, then), (q, now))
+    q, now = choose(gain > -1e-12, (new, then), (q, now))
     return q._replace(length=length), now, promised / new.length
 
 

@@ -56,7 +56,9 @@ def test_each_curve_is_the_constrained_least_squares_of_its_observed_cells(gaps)
         root = np.sqrt(weights * seen[:, j] / (weights @ seen[:, j]))
         rows = np.r_[design * root[:, None], (vectors * values.clip(0) ** 0.5).T]
         exact = lsq_linear(rows, np.r_[y[:, j] * root, 0 * values], (lowest, np.inf), "bvls").x
-        assert np.average((fitted[:, j] - design @ exact) ** 2, weights=root**2) < (6e-4 if gaps == "by the code" else 2e-4)
+        assert np.average((fitted[:, j] - design @ exact) ** 2, weights=root**2) < (
+            6e-4 if gaps == "by the code" else 2e-4
+        )
 
 
 def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least():

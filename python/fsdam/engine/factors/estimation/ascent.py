@@ -18,7 +18,7 @@ from fsdam.engine.numerics.solvers import Solution, newton_step
 from .objective import Objective, Point
 
 MEMORY = 12
-WINDOW = 5  # iterations over which the gain is averaged, and after which EM's metric is renewed
+WINDOW = 4  # iterations over which the gain is averaged, and after which EM's metric is renewed
 LONGEST = 1.5  # no parameter moves further in one step
 
 
