@@ -18,7 +18,7 @@ from torch import Tensor
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.sample import TINY
 
-from .constants import CHANCE_LOADING, CLIMB_STEPS, LEADING_AXES, RESIDUAL_OFFSET
+from .constants import CLIMB_STEPS, LEADING_AXES, RESIDUAL_OFFSET
 
 
 class Covariance(NamedTuple):
@@ -44,22 +44,20 @@ class Covariance(NamedTuple):
         return image * torch.linalg.vecdot(weights, image, dim=1)[:, None].add_(TINY).rsqrt_()
 
 
-def simple_axis(covariance: Covariance, variances: Tensor, size: Tensor, enforced: Tensor | None) -> Tensor:
+def simple_axis(covariance: Covariance, variances: Tensor, enforced: Tensor | None) -> Tensor:
     """The weights (B, p, 1) that a climb from the principal axis ends at.
 
-    `variances` (B, p, 1) is v, and `size` the number of rows. `enforced` (1, p, 1) is +1 or -1 for a variable
+    `variances` (B, p, 1) is v. `enforced` (1, p, 1) is +1 or -1 for a variable
     that cannot turn round in the decoder, and so gains nothing from an axis that it runs against.
     """
     ceiling = covariance.diagonal + RESIDUAL_OFFSET * variances + TINY
-    chance = CHANCE_LOADING**2 * covariance.diagonal / size + TINY
     weights = loadings = covariance.principal_axis
     if enforced is not None:  # the axis and its opposite are then different starts
         loadings = _agreeing(torch.cat([loadings, -loadings], 2), enforced)
     for _ in range(CLIMB_STEPS):
         # The criterion is convex in l, so taking its gradient for the weights never worsens it:
-        #   a_j = v_j l_j / (S_jj - l_j^2 + offset v_j),  here shrunk by l_j^2 / (l_j^2 + chance_j).
-        squares = loadings.square()
-        weights = variances * loadings / (ceiling - squares) * (squares / (squares + chance))
+        # a_j = v_j l_j / (S_jj - l_j^2 + RESIDUAL_OFFSET v_j)
+        weights = variances * loadings / torch.addcmul(ceiling, loadings, loadings, value=-1)
         loadings = covariance.loadings(weights)
         if enforced is not None:
             loadings = _agreeing(loadings, enforced)

@@ -1,8 +1,7 @@
 """The default method's statistical constants, each with its reason. Variances are shares of a variable's own."""
 
 # The linear axis
-RESIDUAL_OFFSET = 0.6  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
-CHANCE_LOADING = 2.0  # standard errors; a loading of this size counts half, so latents do not blend by chance
+RESIDUAL_OFFSET = 0.5  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
 CLIMB_STEPS = 40  # a fixed number keeps the axis a continuous function of the covariance
 LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide table
 

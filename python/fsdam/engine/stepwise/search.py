@@ -113,7 +113,7 @@ class Search:
         covariance = Covariance.of(rows)
         axis = covariance.principal_axis
         if not self.contrast:
-            axis = simple_axis(covariance, given.variances.mT, sample.size, signs.mT if self.enforces else None)
+            axis = simple_axis(covariance, given.variances.mT, signs.mT if self.enforces else None)
         axis = normalize(axis, dim=1, eps=TINY)
         spent = sample.mean((remainder @ axis).square()) <= NEGLIGIBLE
         if spent.any():  # the earlier codes hold all of that score; take any dimension that is left
