@@ -1,7 +1,7 @@
 """The default method's statistical constants, each with its reason. Variances are shares of a variable's own."""
 
 # The linear axis
-RESIDUAL_OFFSET = 0.5  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
+RESIDUAL_OFFSET = 0.7  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
 CLIMB_STEPS = 40  # a fixed number keeps the axis a continuous function of the covariance
 LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide table
 
@@ -19,6 +19,7 @@ ERROR_FLOOR = 0.03  # in the choice of ridge, so that a variable that is rebuilt
 
 # The encoder
 SCORE_NOISE = 0.15  # a typical variable's noise, which sets how far a score of few variables trusts any of them
+CHANCE_LOADING = 2.0  # standard errors; a variable with a loading of this size counts half
 DAMPING = 0.1  # of the mean curvature, so that a row on a plateau of the curve takes no long step
 ENCODER_RIDGE = 1.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
 LINEAR_SHARE = 0.1  # of the linear score always stays, so that scores keep rising beyond the data

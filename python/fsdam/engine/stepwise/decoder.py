@@ -63,6 +63,11 @@ class Regression(NamedTuple):
         roughness = pad(torch.baddbmm(steepness, covariances.mT, covariances, alpha=TREND_PENALTY), (0, 1, 0, 1))
         return cls(sample, earlier, w_in, b_in, layout.n_free, hidden, trends, design, weighted, gram, cross, roughness)
 
+    @property
+    def loadings(self) -> Tensor:
+        """The variables' covariances with the new code, (B, 1, p)."""
+        return self.cross[:, -1:]
+
     def choose_ridge(self, unit: Tensor, copies: Tensor) -> Tensor:
         """The multiple of `unit` that best predicts each row from the others, without the sign constraint.
 

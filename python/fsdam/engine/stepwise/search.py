@@ -83,7 +83,8 @@ class Search:
         best = Pair(coding, regression.solve(ridge, signs))
 
         errors = best.decoded.errors
-        metric = torch.ones_like(errors) if self.contrast else precisions(coding, errors, given.variances)
+        chi_squares = sample.size * regression.loadings.square() / given.errors.clamp_min(NEGLIGIBLE)
+        metric = torch.ones_like(errors) if self.contrast else precisions(coding, errors, given.variances, chi_squares)
         history = [sample.pooled(given.errors), sample.pooled(errors)]
         running, iterations = torch.ones_like(history[0], dtype=torch.bool), torch.zeros_like(history[0])
         for _ in range(self.max_iter):
