@@ -64,5 +64,19 @@ def simple_axis(covariance: Covariance, variances: Tensor, enforced: Tensor | No
     return weights.take_along_dim(loadings.square().sum(1, keepdim=True).argmax(2, keepdim=True), 2)
 
 
+def chance_of_rival(covariance: Covariance, weights: Tensor, size: Tensor) -> Tensor:
+    """Roughly the chance that the next axis would explain more than this one in another sample, (B,).
+
+    The logarithm of a ratio of two variances from n rows has the standard error 2 / sqrt(n), so
+    that is Phi(-sqrt(n) / 2 log(this axis's variance / the largest that it leaves)).
+    """
+    loadings = covariance.loadings(weights)
+    direction = covariance.axes.mT @ weights / (weights.mT @ loadings).clamp_min(TINY)
+    left = covariance.axes - loadings @ direction.mT
+    rival = torch.linalg.eigvalsh(left.mT @ left)[:, -1].clamp_min(TINY)
+    lead = (loadings.square().sum((1, 2)) + TINY).log() - rival.log()
+    return torch.special.ndtr(-lead * size.flatten().sqrt() / 2)
+
+
 def _agreeing(loadings: Tensor, signs: Tensor) -> Tensor:
     return loadings.masked_fill(loadings * signs < 0, 0)

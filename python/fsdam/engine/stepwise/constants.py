@@ -23,3 +23,6 @@ CHANCE_LOADING = 2.0  # standard errors; a variable with a loading of this size 
 DAMPING = 0.1  # of the mean curvature, so that a row on a plateau of the curve takes no long step
 ENCODER_RIDGE = 1.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
 LINEAR_SHARE = 0.1  # of the linear score always stays, so that scores keep rising beyond the data
+
+# Near-ties
+NEAR_TIE = 0.16  # the chance that the next axis would lead, when it is one standard error behind

@@ -37,13 +37,12 @@ class Monotone(Search):
         searched, done, last = list[Stage](), list[Stage](), None
         for _ in range(m):
             rows = _residual_rows(search, searched, earlier.codes, residuals)
-            best, solution = self.find(
-                search, Given(earlier, rows, errors, data.variances, copies), signs, starts, tick
-            )
-            _, _, residuals, errors, directions = best.decoded
-            trained = own = Trained(
-                best.stage, torch.cat([earlier.codes, best.coding.code], 2), errors, solution, directions
-            )
+            given = Given(earlier, rows, errors, data.variances, copies)
+            best, solution, tie = self.find(search, given, signs, starts, tick)
+            residuals, errors, directions = best.decoded.residuals, best.decoded.errors, best.decoded.directions
+            codes = torch.cat([earlier.codes, best.coding.code], 2)
+            # Under enforced directions the next axis may be no possible component, and so no rival.
+            trained = own = Trained(best.stage, codes, errors, solution, directions, None if self.enforces else tie)
             if thinned:
                 trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.codes)
             if last is not None and (worse := sample.pooled(trained.errors) > mse).any():

@@ -16,7 +16,7 @@ from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts, best_of
 
-from .axes import Covariance, simple_axis
+from .axes import Covariance, chance_of_rival, simple_axis
 from .decoder import Decoded, Regression
 from .earlier import Coding, Earlier
 from .encoder import bend, linear_encoder, precisions
@@ -44,6 +44,14 @@ class Pair(NamedTuple):
         return Stage(self.coding.encoder, self.coding.mixing, self.decoded.decoder)
 
 
+class Outcome(NamedTuple):
+    """How a stage's search ended."""
+
+    best: Pair
+    solution: Solution
+    tie: Tensor  # (B,), as in `chance_of_rival`
+
+
 @dataclass(frozen=True)
 class Search:
     """The settings of the search."""
@@ -60,21 +68,19 @@ class Search:
     def enforces(self) -> bool:
         return 1 in self.signs or -1 in self.signs
 
-    def find(self, sample: Sample, given: Given, signs: Tensor, starts: Starts, tick: Tick) -> tuple[Pair, Solution]:
+    def find(self, sample: Sample, given: Given, signs: Tensor, starts: Starts, tick: Tick) -> Outcome:
         """The best of `n_init` starts for each member."""
         times = self.n_init
         if times == 1:
             return self._alternate(sample, given, signs, starts, tick)
         given = combine(lambda part: part.repeat_interleave(times, 0), given)
-        best, solution = self._alternate(sample.repeat(times), given, signs, starts.repeat(times), tick)
-        winners = best_of(solution.loss, times)
-        return combine(lambda part: part[winners], (best, solution))
+        outcomes = self._alternate(sample.repeat(times), given, signs, starts.repeat(times), tick)
+        winners = best_of(outcomes.solution.loss, times)
+        return combine(lambda part: part[winners], outcomes)
 
-    def _alternate(
-        self, sample: Sample, given: Given, signs: Tensor, starts: Starts, tick: Tick
-    ) -> tuple[Pair, Solution]:
+    def _alternate(self, sample: Sample, given: Given, signs: Tensor, starts: Starts, tick: Tick) -> Outcome:
         earlier, layout = given.earlier, lay_out(self.hidden_units, given.earlier, starts)
-        axis = self._axis(sample, given, signs, starts)
+        axis, tie = self._axis(sample, given, signs, starts)
         coding = earlier.decorrelate(linear_encoder(axis, layout.n_knots), sample.y @ axis, sample.weights)
         regression = Regression.of(sample, earlier, layout, coding.code)
         # The ridge is a prior: it counts for less with more rows, and with less noise left.
@@ -102,10 +108,10 @@ class Search:
             if not running.any():
                 break
         loss = sample.pooled(best.decoded.errors)
-        return best, Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0])
+        return Outcome(best, Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0]), tie)
 
-    def _axis(self, sample: Sample, given: Given, signs: Tensor, starts: Starts) -> Tensor:
-        """The linear score to start from, as weights on the variables, (B, p, 1)."""
+    def _axis(self, sample: Sample, given: Given, signs: Tensor, starts: Starts) -> tuple[Tensor, Tensor]:
+        """The linear score to start from, as weights on the variables (B, p, 1), and how nearly another ties."""
         rows, remainder = given.rows * sample.precedence, given.earlier.remainder
         if any(starts.numbers):  # a further start looks at randomly reweighted rows
             purpose, shape = (given.earlier.codes.shape[2], 1), (rows.shape[1], 1)
@@ -121,4 +127,5 @@ class Search:
             left = Covariance.of(remainder * sample.weights.sqrt()).principal_axis
             axis = normalize(left, dim=1, eps=TINY).where(spent, axis)
         # Turning the score by its skewness makes the fit the same whichever way the variables point.
-        return axis if self.enforces else axis * sign_of(sample.mean((remainder @ axis).pow(3)))
+        turn = 1 if self.enforces else sign_of(sample.mean((remainder @ axis).pow(3)))
+        return axis * turn, chance_of_rival(covariance, axis, sample.size)
