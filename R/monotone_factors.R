@@ -9,8 +9,8 @@
 #' counts as noise.
 #'
 #' @inheritParams fsdam
-#' @param n_components The number of factors. `NULL` takes the number of Horn's parallel analysis, and then drops
-#'   factors while that lowers the BIC or one of them rests on a single marker.
+#' @param n_components The number of factors. `NULL` starts from the number of Horn's parallel analysis, and drops or
+#'   adds factors while that lowers the BIC. No factor may rest on a single marker, and an added one must be major.
 #' @param rotation `"varimax"` for uncorrelated factors, `"oblimin"` for correlated ones, or `"none"`.
 #' @param flexibility Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
 #' @param max_iter,tol The fit ends when an iteration adds less than `tol` a cell to the bound on the

@@ -22,8 +22,8 @@ class MonotoneFactors(Base):
     Parameters
     ----------
     n_components : int or None
-        How many factors. None takes the number of Horn's parallel analysis, and then drops factors while
-        that lowers the BIC or one of them rests on a single marker.
+        How many factors. None starts from the number of Horn's parallel analysis, and drops or adds factors
+        while that lowers the BIC. No factor may rest on a single marker, and an added one must be a major one.
     rotation : {"varimax", "oblimin", "none"}
         Uncorrelated factors, correlated ones (direct quartimin), or the unrotated ones of R's `factanal`.
     transformation, lower, upper, adjust, preserve

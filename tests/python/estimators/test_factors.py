@@ -72,6 +72,29 @@ def test_a_rotation_changes_no_fitted_value():
     assert models[1].factor_correlations_[0, 1] == pytest.approx(0.5, abs=0.08)
 
 
+def test_strongly_correlated_factors_are_counted_apart():
+    assert MonotoneFactors().fit(linear(correlation=0.8)[0]).n_components_ == 2
+
+
+def test_covariates_are_taken_out_before_the_factors_are_sought():
+    x, latents = assays(400)
+    plate = np.arange(400) % 4
+    x = (x * np.exp(np.random.default_rng(5).normal(size=(4, 9)))[plate]).assign(plate=[f"P{k}" for k in plate])
+    model = MonotoneFactors(3, adjust="plate").fit(x)
+    assert recovery(latents, model.transform(x)) > 0.93
+    assert model.score(x) > model.score(x.assign(plate=np.roll(x.plate, 1))) + 5
+
+
+def test_standard_errors_grow_with_gaps_up_to_the_prior_s():
+    x, _ = linear()
+    model = MonotoneFactors(2).fit(x)
+    rows = np.where([[False] * 8, np.arange(8) < 4, np.arange(8) % 2 == 0, [True] * 8], np.nan, x[:1])
+    whole, half, blind, empty = model.standard_errors(rows)[:, np.abs(model.loadings_[0]).argmax()]
+    assert 0.2 < whole < half < 0.5
+    assert blind == pytest.approx(1, abs=0.03)
+    assert np.isnan(empty)
+
+
 def test_score_is_the_log_likelihood_in_the_markers_units():
     logs = linear()[0] + 3
     expected = FactorAnalysis(2, tol=1e-6, svd_method="lapack").fit(logs).score(logs)

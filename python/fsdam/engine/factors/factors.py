@@ -33,13 +33,18 @@ class Factors(NamedTuple):
     def correlations(self) -> Tensor:
         return self.axes.mT @ self.axes
 
+    def common_variances(self) -> Tensor:
+        """Each factor's sum of squared loadings, without its strongest marker's, (B, m)."""
+        squares = self.loadings().square()
+        return squares.sum(1) - squares.amax(1)
+
     def shared(self) -> Tensor:
-        """How many of the factors are common ones, (B,): they explain enough of markers other than their strongest.
+        """How many of the factors two or more markers share, (B,).
 
         A rotation can split one factor into two that are nearly the same, so the loadings' own axes must pass too.
         """
-        squares, spans = self.loadings().square(), torch.linalg.svdvals(self.markers.loadings()).square()
-        return (squares.sum(1) - squares.amax(1) > LEAST_SHARED).sum(1).minimum((spans > LEAST_SHARED).sum(1))
+        spans = torch.linalg.svdvals(self.markers.loadings()).square()
+        return (self.common_variances() > LEAST_SHARED).sum(1).minimum((spans > LEAST_SHARED).sum(1))
 
     def scores(self, latents: Latents) -> Tensor:
         """Posterior means, (B, n, m)."""

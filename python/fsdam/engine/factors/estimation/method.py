@@ -77,9 +77,9 @@ class Joint:
     def find(self, rows: Evidence, most: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
         """One member's fit, with a number of factors from 1 to `most` that is found from the data.
 
-        Parallel analysis gives the first number. It takes the bends of the curves for factors, so factors are
-        dropped while that lowers the BIC, or while one of them is not shared. None is added for a lower BIC, which
-        also rewards a factor that only mimics one marker's skewed noise.
+        Parallel analysis gives the first number. It takes the bends of the curves for factors, so factors are dropped
+        while that lowers the BIC, or while one is not shared. It misses factors that are strongly correlated, so
+        others are added while that lowers the BIC and all are major. On real panels the BIC alone adds many minor ones.
         """
         p, n = rows.filled.shape[2], rows.size.item()
         fit = cache(lambda m: self.fit(rows, m, tick))
@@ -87,10 +87,22 @@ class Joint:
         def bic(m: int) -> float:
             return 2 * n * p * fit(m)[1].loss.item() + (p * m - m * (m - 1) / 2) * math.log(n)
 
-        m = max(1, parallel_analysis(rows, max(1, min(most, identified(p), MOST_FOUND))))
-        while m > 1 and (fit(m)[0].shared().item() < m or bic(m - 1) < bic(m)):
+        def earns_its_place(m: int) -> bool:
+            return fit(m)[0].shared().item() == m and bic(m) < bic(m - 1)
+
+        most = max(1, min(most, identified(p), MOST_FOUND))
+        m = first = max(1, parallel_analysis(rows, most))
+        while m > 1 and not earns_its_place(m):
             m -= 1
+        while first <= m < most and earns_its_place(m + 1) and _all_major(fit(m + 1)[0], rows):
+            m += 1
         return fit(m)
+
+
+def _all_major(factors: Factors, rows: Evidence) -> bool:
+    """Whether each varimax factor explains a whole marker's variance, besides that of its strongest marker."""
+    turned = factors._replace(axes=rotate(factors.markers, "varimax", rows.resolution()))
+    return bool((turned.common_variances() > 1).all())
 
 
 def parallel_analysis(rows: Evidence, most: int) -> int:
