@@ -29,8 +29,8 @@ monotone_factors(
 or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
 columns are left out of the fit, with a warning.}
 
-\item{n_components}{The number of factors. \code{NULL} takes the number of Horn's parallel analysis, and then drops
-factors while that lowers the BIC or one of them rests on a single marker.}
+\item{n_components}{The number of factors. \code{NULL} starts from the number of Horn's parallel analysis, and drops or
+adds factors while that lowers the BIC. No factor may rest on a single marker, and an added one must be major.}
 
 \item{rotation}{\code{"varimax"} for uncorrelated factors, \code{"oblimin"} for correlated ones, or \code{"none"}.}
 

@@ -29,6 +29,7 @@ def same(r, code, expected):
             "control = fsdam_control(alpha = 3, tol = 0.01))",
             fsdam.FSDAM(2, hidden_units=20, direction={1: -1, 8: 0}, standardize=False, n_init=2, alpha=3, tol=0.01),
         ),
+        ("monotone_factors(rows, 2, 'oblimin', weights = w)", fsdam.MonotoneFactors(2, rotation="oblimin")),
         ("nonlinear_pca(rows, 2, 'hierarchical', weights = w)", fsdam.NonlinearPCA(2, architecture="hierarchical")),
         (
             "fsdam(complete, 2, opt_nEpochs = 50, opt_earlystop = 'yes', weights = w, "
