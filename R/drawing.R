@@ -3,23 +3,35 @@
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 safe_colours <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 grey <- "#666666"
+no_value <- "#BBBBBB"
+group_shapes <- c(16, 17, 15, 18, 8)
+# One for each kind of point in a figure's `key`.
+mark_shapes <- c(16, 6, 2, 1, 4)
+mark_colours <- c(grey, rep(safe_colours[1], 3), "black")
 
-# The numbers behind a plot of `fit`, and of the rows `data` if it shows any.
-figure <- function(name, fit, data, arguments, call, words = list()) {
-  table <- if (!is.null(data)) as_table(data, "data", call, wanted_by(fit))
-  ask("figure", c(list(name = name, model = fit$model, X = table), arguments), call, words)
-}
-
-# Empty axes around x and y. The user's `style` overrides the defaults in `...`.
-axes <- function(x, y, style, ..., counted = FALSE) {
+# Empty axes around x and y, with a `note` under them. The user's `style` overrides the defaults in `...`.
+axes <- function(x, y, style, ..., counted = FALSE, note = "") {
   finite_range <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
   # Long tick labels, if level, would run into the axis title.
   las <- if (max(nchar(format(pretty(finite_range(y))))) > 5) 0 else 1
   defaults <- list(x = finite_range(x), y = finite_range(y), type = "n", las = las, xaxt = if (counted) "n", ...)
   style <- style[!names(style) %in% c("col", "bg", "pch", "cex", "lty", "lwd", "type")]
   if (grepl("y", toString(style$log))) defaults$y <- finite_range(y[y > 0])
-  do.call(graphics::plot.default, utils::modifyList(without_nulls(defaults), style), quote = TRUE)
+  settings <- utils::modifyList(without_nulls(defaults), style)
+  noted <- nzchar(note) && is.null(style$sub) && !isFALSE(settings$ann)
+  do.call(graphics::plot.default, utils::modifyList(settings, list(xlab = "")[noted]), quote = TRUE)
+  if (noted) {
+    line <- min(2.1, graphics::par("mgp")[1])
+    do.call(graphics::title, c(settings[grepl("^xlab$|[.]lab$", names(settings))], line = line), quote = TRUE)
+    caption(note, line + 0.9, graphics::par("pin")[1])
+  }
   if (counted && is.null(style$xaxt)) graphics::axis(1, at = unique(round(pretty(x))))
+}
+
+caption <- function(note, line, inches, outer = FALSE, cex = 0.7) {
+  lines <- strwrap(note, max(40, inches / graphics::strwidth("n", "inches", cex = cex)))
+  lines_down <- line + 0.95 * cex * (seq_along(lines) - 1)
+  graphics::mtext(lines, 1, lines_down, outer, cex = cex * graphics::par("cex"), col = grey)
 }
 
 as_style <- function(style, call) {
@@ -41,7 +53,7 @@ dots <- function(x, y, style, col = styled(style, "col", grey, length(x)), pch =
     return(invisible())
   }
   many <- length(x) > 1000
-  shade <- grDevices::adjustcolor(col, if (many) 0.35 else 0.65)
+  shade <- grDevices::adjustcolor(col, if (many) 0.4 else 0.75)
   cex <- styled(style, "cex", if (many) 0.4 else 0.8, length(x))
   graphics::points(x, y, col = shade, bg = styled(style, "bg", NA, length(x)), pch = pch, cex = cex)
 }

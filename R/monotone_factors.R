@@ -62,9 +62,13 @@ factor_fields <- function(found, variables, components) {
 #' @export
 print.monotone_factors <- function(x, digits = 3, ...) {
   NextMethod()
-  cat("\nLoadings:\n")
-  print_table(data.frame(unclass(x$loadings), uniqueness = x$uniquenesses), digits)
-  if (!is.null(attr(x$loadings, "covariance"))) {
+  if (nrow(x$loadings) <= 25 && ncol(x$loadings) <= 8) {
+    cat("\nLoadings:\n")
+    print_table(data.frame(unclass(x$loadings), uniqueness = x$uniquenesses), digits)
+  } else {
+    cat("loadings() gives the full table.\n")
+  }
+  if (!is.null(attr(x$loadings, "covariance")) && ncol(x$loadings) <= 8) {
     cat("\nFactor correlations:\n")
     print_table(as.data.frame(x$factor_correlations), digits)
   }

@@ -1,31 +1,39 @@
 #' Plot a fit
 #'
-#' A plot shows at most 5,000 rows, drawn at random, and by default at most 60 variables: those that
-#' follow the components most.
+#' A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
+#' most. Its caption says what it left out; `sub = ""` removes that. A marker on a log scale gets a log axis.
+#' A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
+#' [autoplot()][autoplot.fsdam] draws the same with ggplot2.
 #'
 #' @param x A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param which One of
 #' \describe{
 #'   \item{`"mse"`}{The error from 0 components up, beside linear PCA's.}
 #'   \item{`"history"`}{Each component's loss during training.}
-#'   \item{`"decoder.func"`}{Each variable against component `k`, 16 to a page. The curve is stage `k`'s,
-#'     with the earlier components at their medians.}
+#'   \item{`"decoder.func"`}{Each variable against component `k`, strongest first, 16 to a page. The curve holds
+#'     the earlier components, or the other factors, at their middle. The points are partial residuals: each
+#'     is moved to where it would be there.}
 #'   \item{`"scatterplot"`}{Variables `dim.1` and `dim.2`, with their reconstruction from `k` components.}
 #'   \item{`"correlations"`}{A heat map of Spearman correlations, with the variables ordered by cluster.}
-#'   \item{`"scores"`}{The rows' scores on the one or two components in `k`.}
+#'   \item{`"scores"`}{The rows' scores on the two components in `k`, or each group's distribution on one.}
 #' }
 #' @param k A component; by default 1, and for `"scores"` the first two.
 #' @param dim.1,dim.2 Variables by name or position, by default the first two.
 #' @param col.predict The colour of fitted curves.
 #' @param ... Graphical parameters such as `main`, `xlab`, `ylab` and `xlim`.
-#' @param col Colours of the lines, the groups (in order, or by name), the rows or the heat map.
-#' @param variables For `"decoder.func"`: the variables to show, by name or position.
+#' @param col Colours of the lines, the groups (in order, or by name), the rows, a colour scale or the
+#'   heat map.
+#' @param variables For `"decoder.func"`, `"correlations"` and the biplot: the variables to show, by name or
+#'   position, in their order.
+#' @param n_variables Otherwise, how many of the strongest to show: by default 60, and 15 in the biplot.
 #' @param bootstrap For `"decoder.func"`: a result of [fsdam_bootstrap()], for bands.
-#' @param group For `"scores"` and the biplot: a value for each row, by which to colour it.
+#' @param group For `"scores"` and the biplot: a value for each row, or the name of a column of `data`.
+#'   Numbers get a colour scale, unless there are only two of them, or up to five whole ones.
+#' @param ellipses Whether to draw each of up to 8 groups' 95% normal ellipse.
 #' @param normal For `"scores"` and the biplot: whether to apply the inverse normal transform.
 #' @param data The rows to show, by default the training data.
-#' @param choices The two components of the biplot, whose arrows are the Spearman correlations of up to
-#'   15 variables; the dotted circle is a correlation of 1.
+#' @param choices The two components of the biplot, whose arrows are the variables' Spearman
+#'   correlations; the dotted circle is a correlation of 1.
 #' @return The numbers that were drawn, as a list, invisibly.
 #' @examplesIf fsdamr:::engine_at_hand()
 #' fit <- fsdam(iris[1:4], 2)
@@ -34,55 +42,47 @@
 #' plot(fit, "scatterplot", dim.1 = "Petal.Length", dim.2 = "Sepal.Length")
 #' plot(fit, "correlations")
 #' plot(fit, "scores", group = iris$Species, normal = TRUE)
+#' plot(fit, "scores", k = 1, group = iris$Species)
 #' biplot(fit, group = iris$Species)
 #' @export plot.fsdam
 #' @export
 plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores"),
                        k = NULL, dim.1 = NULL, dim.2 = NULL, col.predict = 2, ..., col = NULL, variables = NULL,
-                       bootstrap = NULL, group = NULL, normal = FALSE, data = NULL) {
+                       n_variables = NULL, bootstrap = NULL, group = NULL, normal = FALSE, ellipses = TRUE,
+                       data = NULL) {
   call <- sys.call()
   check_fit(x, call, "x")
   which <- one_of(which, eval(formals()$which), "which", call, abbreviated = TRUE)
-  home <- c(variables = "decoder.func", bootstrap = "decoder.func", group = "scores", normal = "scores")
-  given <- c(!is.null(variables), !is.null(bootstrap), !is.null(group), !isFALSE(normal))
   if (which == "scores" && length(c(dim.1, dim.2))) abort("The \"scores\" plot takes its components as `k`.", call)
-  if (length(stray <- names(home)[given & home != which])) {
-    abort(sprintf("The \"%s\" plot takes no %s.", which, ticked(stray)), call)
-  }
   style <- as_style(list(..., col = col), call)
-  rows <- function() rows_of(x, data, "data", call)
-  one <- function() scalars(list(k = if (is.null(k)) 1 else k), call)$k
+  rows <- plotted_rows(which, x, data, call)
+  options <- list(
+    variables = variables, n_variables = n_variables, bootstrap = bootstrap, group = group, normal = normal,
+    ellipses = ellipses
+  )
+  paired <- which == "scatterplot"
+  pair <- if (paired) c(several(if (is.null(dim.1)) 1 else dim.1), several(if (is.null(dim.2)) 2 else dim.2))
+  words <- list(variables = "c(dim.1, dim.2)")[paired]
+  numbers <- figure(which, x, rows, k, options, substitute(group), call, words, pair)
   invisible(switch(which,
-    mse = draw_errors(figure("errors", x, NULL, list(), call), style),
-    history = draw_history(figure("history", x, NULL, list(), call), style),
-    correlations = draw_correlations(figure("correlation_map", x, NULL, list(), call), style),
-    decoder.func = {
-      shown <- if (is.null(data)) x[["data"]] else data
-      arguments <- list(component = one(), variables = several(variables), bootstrap = as_bootstrap(bootstrap, call))
-      numbers <- figure("curves", x, shown, arguments, call)
-      draw_curves(numbers, col.predict, for_rows(style, numbers$rows + 1, NROW(shown)))
-    },
-    scatterplot = {
-      pair <- c(several(if (is.null(dim.1)) 1 else dim.1), several(if (is.null(dim.2)) 2 else dim.2))
-      arguments <- list(variables = pair, n_components = one())
-      numbers <- figure("scatter", x, rows(), arguments, call, list(variables = "c(dim.1, dim.2)"))
-      draw_scatter(numbers, one(), col.predict, for_rows(style, numbers$rows + 1, NROW(rows())))
-    },
-    scores = {
-      arguments <- c(list(components = several(k)), scalars(list(normal = normal), call))
-      draw_scores(figure("scores", x, rows(), arguments, call), group, NROW(rows()), style, call)
-    }
+    mse = draw_errors(numbers, style),
+    history = draw_history(numbers, style),
+    correlations = draw_correlations(numbers, style),
+    decoder.func = draw_curves(numbers, col.predict, for_rows(style, numbers$rows + 1, NROW(rows))),
+    scatterplot = draw_scatter(numbers, c(k, 1)[1], col.predict, for_rows(style, numbers$rows + 1, NROW(rows))),
+    scores = draw_scores(numbers, NROW(rows), style)
   ))
 }
 
 #' @rdname plot.fsdam
 #' @importFrom stats biplot
 #' @export
-biplot.fsdam <- function(x, choices = 1:2, ..., group = NULL, normal = FALSE, data = NULL) {
+biplot.fsdam <- function(x, choices = 1:2, ..., group = NULL, normal = FALSE, ellipses = TRUE, variables = NULL,
+                         n_variables = NULL, data = NULL) {
   call <- sys.call()
   check_fit(x, call, "x")
-  rows <- rows_of(x, data, "data", call)
-  arguments <- c(list(components = several(choices)), scalars(list(normal = normal), call))
-  numbers <- figure("biplot", x, rows, arguments, call, list(components = "choices"))
-  invisible(draw_biplot(numbers, group, NROW(rows), as_style(list(...), call), call))
+  rows <- plotted_rows("biplot", x, data, call)
+  options <- list(group = group, normal = normal, ellipses = ellipses, variables = variables, n_variables = n_variables)
+  numbers <- figure("biplot", x, rows, choices, options, substitute(group), call, list(components = "choices"))
+  invisible(draw_biplot(numbers, NROW(rows), as_style(list(...), call)))
 }

@@ -38,7 +38,8 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
     correlations = labelled(t(report$correlations), variables, components),
     directions = if (method == "exact" || joint) labelled(report$directions, components, variables),
     transformations = stats::setNames(as.character(reply$transformations), variables),
-    method = method, description = reply$description, rows = reply$rows, weights = weights, model = model
+    method = method, description = reply$description, overview = reply$overview, rows = reply$rows, weights = weights,
+    model = model
   )
   if (joint) fit <- c(fit, factor_fields(reply$structure, variables, components))
   structure(fit, class = c(if (method == "nonlinear_pca" || joint) method, "fsdam"))

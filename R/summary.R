@@ -1,10 +1,14 @@
 #' Summarise a fit
 #'
+#' Both print a page at most: what the components explain, each with its leading variables, and then the scales,
+#' limits and wild cells. A fit with no number of components has every possible one, and is summarised on those
+#' before the first that explains under 3% of the variance, or under 0.7 of one variable's.
+#'
 #' @param object,x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param bootstrap A result of [fsdam_bootstrap()] for this fit, to add intervals and support.
 #' @param digits Decimal places to print.
 #' @param ... Must be empty for `summary()`; ignored by `print()`.
-#' @return `summary()` gives a list of data frames:
+#' @return `summary()` gives a list, whose data frames hold every component and every variable:
 #' \describe{
 #'   \item{`components`}{The `mse`, the variance `explained` by each, its `cumulative` total and PCA's.
 #'     The published method adds `falling_slopes`, the share of slopes that break monotonicity.}
@@ -12,7 +16,12 @@
 #'     `correlation` with that, the share of its variance `explained`, its `transformation`, its number of
 #'     `missing` cells, its shares `at_floor` and `at_ceiling`, and the `wild` cells that were set aside.
 #'     A bootstrap adds the cluster's `support`.}
+#'   \item{`n_leading`}{The number of components that `variables` is about.}
+#'   \item{`leaders`}{The variables that are printed: all of a panel of 20 or fewer, or else each component's
+#'     strongest.}
 #'   \item{`correlations`}{Spearman correlations, variables by components.}
+#'   \item{`covariates`, `covariate_shares`}{With `adjust`: each covariate's `share` of the variance on average,
+#'     and its `largest` share and in which `variable`; and all the shares, variables by covariates.}
 #'   \item{`loadings`, `factor_correlations`}{Of [monotone_factors()] only, whose `variables` have a `uniqueness`.}
 #' }
 #' @examplesIf fsdamr:::engine_at_hand()
@@ -29,34 +38,39 @@ summary.fsdam <- function(object, bootstrap = NULL, ...) {
 #' @rdname summary.fsdam
 #' @export
 print.fsdam <- function(x, digits = 3, ...) {
-  writeLines(c(x$description, ""))
-  table <- rbind(`Mean squared error` = x$mse, `Variance explained` = x$explained, Cumulative = x$cumulative)
-  colnames(table) <- colnames(x$correlations)
-  print_table(as.data.frame(table), digits)
+  # A fit carries its overview, so that printing starts no Python. One saved by release 0.1.0 has none.
+  overview <- if (is.null(x[["overview"]])) ask("overview", list(model = x$model), sys.call()) else x$overview
+  shown <- seq_along(overview$leaders)
+  leaders <- format(c(sprintf("leading variables (%s)", overview$measure), overview$leaders))
+  table <- data.frame(x$explained[shown], x$cumulative[shown], leaders[-1], row.names = colnames(x$correlations)[shown])
+  writeLines(c(strwrap(overview$answer, 81, exdent = 2), ""))
+  print_table(stats::setNames(table, c("explained", "cumulative", leaders[1])), digits)
+  writeLines(c("", strwrap(overview$details, 81, exdent = 2)))
   invisible(x)
 }
 
-# A result that prints the heading and tables that the engine laid out.
+# A result that prints the page that the engine laid out.
 new_tables <- function(reply, class) {
   structure(reply[names(reply) != "display"], display = reply$display, class = c(class, "fsdam_tables"))
 }
 
 #' @export
 print.fsdam_tables <- function(x, digits = 3, ...) {
-  display <- attr(x, "display")
-  writeLines(display$heading)
-  for (title in names(display$tables)) {
+  page <- attr(x, "display")
+  writeLines(page$heading)
+  for (title in names(page$tables)) {
     cat("\n", title, ":\n", sep = "")
-    print_table(display$tables[[title]], digits)
+    print_table(page$tables[[title]], digits)
+    if (isTRUE(nzchar(page$more[[title]]))) writeLines(page$more[[title]])
   }
+  if (length(page$footing)) writeLines(c("", page$footing))
   invisible(x)
 }
 
-print_table <- function(table, digits, most = c(60, 12), ...) {
-  shown <- utils::head(table, most)
-  decimal <- vapply(shown, is.double, NA)
-  shown[decimal] <- lapply(shown[decimal], function(column) format(round(column, digits), nsmall = digits))
-  print(shown, ...)
-  left <- dim(table) - dim(shown)
-  if (any(left > 0)) cat("... and", paste(paste(left, c("more rows", "more columns"))[left > 0], collapse = ", "), "\n")
+# Each row stays on one line, and row numbers are left out.
+print_table <- function(table, digits) {
+  decimals <- function(column) replace(format(round(column, digits), nsmall = digits), is.na(column), "")
+  shown <- table
+  shown[] <- lapply(table, function(column) if (is.double(column)) decimals(column) else column)
+  print(shown, row.names = .row_names_info(table) > 0, width = 1000)
 }

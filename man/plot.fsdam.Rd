@@ -15,13 +15,25 @@
   ...,
   col = NULL,
   variables = NULL,
+  n_variables = NULL,
   bootstrap = NULL,
   group = NULL,
   normal = FALSE,
+  ellipses = TRUE,
   data = NULL
 )
 
-\method{biplot}{fsdam}(x, choices = 1:2, ..., group = NULL, normal = FALSE, data = NULL)
+\method{biplot}{fsdam}(
+  x,
+  choices = 1:2,
+  ...,
+  group = NULL,
+  normal = FALSE,
+  ellipses = TRUE,
+  variables = NULL,
+  n_variables = NULL,
+  data = NULL
+)
 }
 \arguments{
 \item{x}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
@@ -30,11 +42,12 @@
 \describe{
 \item{\code{"mse"}}{The error from 0 components up, beside linear PCA's.}
 \item{\code{"history"}}{Each component's loss during training.}
-\item{\code{"decoder.func"}}{Each variable against component \code{k}, 16 to a page. The curve is stage \code{k}'s,
-with the earlier components at their medians.}
+\item{\code{"decoder.func"}}{Each variable against component \code{k}, strongest first, 16 to a page. The curve holds
+the earlier components, or the other factors, at their middle. The points are partial residuals: each
+is moved to where it would be there.}
 \item{\code{"scatterplot"}}{Variables \code{dim.1} and \code{dim.2}, with their reconstruction from \code{k} components.}
 \item{\code{"correlations"}}{A heat map of Spearman correlations, with the variables ordered by cluster.}
-\item{\code{"scores"}}{The rows' scores on the one or two components in \code{k}.}
+\item{\code{"scores"}}{The rows' scores on the two components in \code{k}, or each group's distribution on one.}
 }}
 
 \item{k}{A component; by default 1, and for \code{"scores"} the first two.}
@@ -45,27 +58,36 @@ with the earlier components at their medians.}
 
 \item{...}{Graphical parameters such as \code{main}, \code{xlab}, \code{ylab} and \code{xlim}.}
 
-\item{col}{Colours of the lines, the groups (in order, or by name), the rows or the heat map.}
+\item{col}{Colours of the lines, the groups (in order, or by name), the rows, a colour scale or the
+heat map.}
 
-\item{variables}{For \code{"decoder.func"}: the variables to show, by name or position.}
+\item{variables}{For \code{"decoder.func"}, \code{"correlations"} and the biplot: the variables to show, by name or
+position, in their order.}
+
+\item{n_variables}{Otherwise, how many of the strongest to show: by default 60, and 15 in the biplot.}
 
 \item{bootstrap}{For \code{"decoder.func"}: a result of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}, for bands.}
 
-\item{group}{For \code{"scores"} and the biplot: a value for each row, by which to colour it.}
+\item{group}{For \code{"scores"} and the biplot: a value for each row, or the name of a column of \code{data}.
+Numbers get a colour scale, unless there are only two of them, or up to five whole ones.}
 
 \item{normal}{For \code{"scores"} and the biplot: whether to apply the inverse normal transform.}
 
+\item{ellipses}{Whether to draw each of up to 8 groups' 95\% normal ellipse.}
+
 \item{data}{The rows to show, by default the training data.}
 
-\item{choices}{The two components of the biplot, whose arrows are the Spearman correlations of up to
-15 variables; the dotted circle is a correlation of 1.}
+\item{choices}{The two components of the biplot, whose arrows are the variables' Spearman
+correlations; the dotted circle is a correlation of 1.}
 }
 \value{
 The numbers that were drawn, as a list, invisibly.
 }
 \description{
-A plot shows at most 5,000 rows, drawn at random, and by default at most 60 variables: those that
-follow the components most.
+A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
+most. Its caption says what it left out; \code{sub = ""} removes that. A marker on a log scale gets a log axis.
+A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
+\link[=autoplot.fsdam]{autoplot()} draws the same with ggplot2.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
@@ -75,6 +97,7 @@ plot(fit, "decoder.func", k = 1)
 plot(fit, "scatterplot", dim.1 = "Petal.Length", dim.2 = "Sepal.Length")
 plot(fit, "correlations")
 plot(fit, "scores", group = iris$Species, normal = TRUE)
+plot(fit, "scores", k = 1, group = iris$Species)
 biplot(fit, group = iris$Species)
 \dontshow{\}) # examplesIf}
 }

@@ -19,7 +19,7 @@
 \item{digits}{Decimal places to print.}
 }
 \value{
-\code{summary()} gives a list of data frames:
+\code{summary()} gives a list, whose data frames hold every component and every variable:
 \describe{
 \item{\code{components}}{The \code{mse}, the variance \code{explained} by each, its \code{cumulative} total and PCA's.
 The published method adds \code{falling_slopes}, the share of slopes that break monotonicity.}
@@ -27,12 +27,19 @@ The published method adds \code{falling_slopes}, the share of slopes that break 
 \code{correlation} with that, the share of its variance \code{explained}, its \code{transformation}, its number of
 \code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and the \code{wild} cells that were set aside.
 A bootstrap adds the cluster's \code{support}.}
+\item{\code{n_leading}}{The number of components that \code{variables} is about.}
+\item{\code{leaders}}{The variables that are printed: all of a panel of 20 or fewer, or else each component's
+strongest.}
 \item{\code{correlations}}{Spearman correlations, variables by components.}
+\item{\code{covariates}, \code{covariate_shares}}{With \code{adjust}: each covariate's \code{share} of the variance on average,
+and its \code{largest} share and in which \code{variable}; and all the shares, variables by covariates.}
 \item{\code{loadings}, \code{factor_correlations}}{Of \code{\link[=monotone_factors]{monotone_factors()}} only, whose \code{variables} have a \code{uniqueness}.}
 }
 }
 \description{
-Summarise a fit
+Both print a page at most: what the components explain, each with its leading variables, and then the scales,
+limits and wild cells. A fit with no number of components has every possible one, and is summarised on those
+before the first that explains under 3\% of the variance, or under 0.7 of one variable's.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}

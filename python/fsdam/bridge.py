@@ -23,6 +23,7 @@ from fsdam.tables.source import Coding, Source
 from . import __version__, figures
 from .model import fitting, state
 from .model.joint.structure import structure
+from .report.overview import overview
 from .support import checks
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
@@ -55,6 +56,8 @@ def _from_r(name: str, value: Any) -> Any:
         gaps = np.isnan(values := value["values"])
         values = np.where(gaps, np.nan, values) if gaps.any() else values
         return Source(values, None if value["names"] is None else tuple(value["names"]), codings)
+    if name == "group":
+        return figures.Group(**value)
     if name == "model":
         return state.restore(value["state"]).on(device_at_hand(value["device"]))
     return value
@@ -102,6 +105,7 @@ def _described(model: Model) -> dict[str, Any]:
         "state": state.export(model),
         "estimator": model.options.estimator,
         "description": model.describe(),
+        "overview": overview(model),
         "names": list(model.columns.names),
         "transformations": model.transformations,
         "covariates": [term.name for term in model.columns.terms],
@@ -154,7 +158,7 @@ def draws(model: Model, X: Source, n_draws: Any, random_state: Any) -> list[list
 def _shown(result: Any) -> dict[str, Any]:
     """A result's fields, and what it prints."""
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    return {**fields, "display": {"heading": result.heading(), "tables": result.tables()}}
+    return {**fields, "display": result.page()}
 
 
 def _bootstrap(parts: dict[str, Any] | None) -> Any:
@@ -175,6 +179,10 @@ def summary(model: Model, bootstrap: Any = None) -> dict[str, Any]:
 def figure(name: str, **arguments: Any) -> Any:
     if "bootstrap" in arguments:
         arguments["bootstrap"] = _bootstrap(arguments["bootstrap"])
+    if (result := arguments.get("result")) is not None:
+        from pandas import DataFrame  # noqa: PLC0415
+
+        arguments["result"] = DataFrame(result["columns"], result["index"])
     return getattr(figures, name)(**arguments)
 
 
@@ -218,7 +226,7 @@ def _late(module: str) -> Any:
 
 
 VERBS: dict[str, Callable[..., Any]] = {
-    **{verb.__name__: verb for verb in (fit, predict, draws, summary, figure, resample, simulate, config)},
+    **{verb.__name__: verb for verb in (fit, predict, draws, overview, summary, figure, resample, simulate, config)},
     "reconstruct": lambda model, code: model.reconstruct(code),
     "diagnose": lambda model, X: _late("report.diagnosis").diagnose(model, X),
     "calibrate": lambda model, X, sample_weight=None: _described(calibrating.calibrate(model, X, sample_weight)),

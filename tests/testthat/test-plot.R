@@ -8,7 +8,10 @@ test_that("every plot takes the user's style, restores par() and returns its num
     lapply(c("mse", "history", "scatterplot", "correlations", "scores"), function(which) \(...) plot(fit, which, ...)),
     \(...) plot(fit, "decoder.func", 2, bootstrap = boot, ...),
     \(...) plot(fit, "scores", k = 3, group = rep(c("a", NA), 30), normal = TRUE, ...),
+    \(...) plot(fit, "scores", group = markers$Y9, ...),
     \(...) biplot(fit, ...),
+    \(...) biplot(fit, group = rep(c("a", "b"), 30), variables = "Y1", ...),
+    \(...) plot(fsdam_diagnose(fit), ...),
     \(...) plot(boot, ...),
     \(...) plot(fsdam_cv(fit, n_repeats = 1, seed = 1), ...),
     \(...) plot(fsdam_stability(fit, 2, seed = 1), ...)
@@ -56,9 +59,46 @@ test_that("the plots show the fit's numbers", {
   scatter <- plot(fit, "scatterplot", k = 2, dim.1 = "Y5", dim.2 = 8)
   expect_equal(scatter$fitted, unname(fit$prediction[[2]][order(fit$code[, 2]), c(5, 8)]))
   loaded <- fsdam_load(fsdam_save(fit, tempfile()))
-  expect_identical(plot(loaded, "decoder.func", variables = "Y2")$curves[, 1], plot(fit, "decoder.func")$curves[, 2])
+  curves <- plot(fit, "decoder.func", k = 2)
+  expect_identical(curves$names, names(sort(-abs(fit$correlations[, 2]))))
+  expect_identical(plot(loaded, "decoder.func", 2, variables = "Y2")$curves[, 1], curves$curves[, curves$names == "Y2"])
+  heat <- plot(fit, "correlations", variables = c(9, 1))
+  expect_identical(heat$correlations, unname(fit$correlations[c(9, 1), ]))
   expect_refusal(plot(fit, "decoder.func", k = 4), "`k` must be a whole number from 1 to 3")
   expect_refusal(plot(fit, "scatterplot", dim.1 = 0), "positions from 1 to 9")
   expect_refusal(plot(fit, "scores", group = 1:2), "each of the 60 rows")
   expect_refusal(plot(fit, "mse", group = 1:60), "takes no `group`")
+})
+
+test_that("groups keep their levels' order and their name, and numbers get a colour scale", {
+  pdf(NULL)
+  on.exit(dev.off())
+  study <- cbind(markers, arm = factor(rep(c("z", "a", NA), 20), c("z", "unused", "a")), day = c(NA, 1:59))
+  by_arm <- plot(fit, "scores", k = 2, group = study$arm)
+  expect_identical(by_arm$box_labels, c("z (n = 20)", "a (n = 20)", "Missing (n = 20)"))
+  expect_identical(by_arm$titles[1], "arm")
+  expect_equal(by_arm$boxes[1:2, 3], as.vector(tapply(fit$code[, 2], droplevels(study$arm), median)))
+  by_day <- biplot(fit, data = study, group = "day")$groups
+  expect_length(by_day$labels, 0)
+  expect_equal(by_day$values, study$day)
+  expect_equal(diff(par("usr"))[c(1, 3)] / par("pin"), rep(xinch(1), 2))
+})
+
+test_that("a marker on a log scale gets a log axis, in its own units", {
+  pdf(NULL)
+  on.exit(dev.off())
+  raw <- exp(6 * markers)
+  plot(fsdam(raw, 2, transformation = c(Y1 = "log", Y2 = "none")), "scatterplot", xlim = c(1, 1000))
+  expect_identical(par("xlog", "ylog"), list(xlog = TRUE, ylog = FALSE))
+  expect_equal(par("usr")[1:2], c(0, 3))
+})
+
+test_that("a diagnosis is drawn with its rows' names, also after subsetting", {
+  pdf(NULL)
+  on.exit(dev.off())
+  found <- fsdam_diagnose(fit, `rownames<-`(with_gaps(markers), paste0("id", 1:60)))
+  drawn <- plot(found[-1, ], n_rows = 3)
+  expect_identical(drawn$names[-1], rownames(found)[-1][order(-found$distance[-1])[1:3]])
+  expect_match(plot(found[5, ])$details[2], "7 measured, 2 missing")
+  expect_refusal(plot(found[1:2]), "`x` must come from `fsdam_diagnose")
 })

@@ -1,0 +1,35 @@
+"""The numbers behind every plot, which `fsdam.plots` and the R package only draw.
+
+Components count from 1, as in their names. Variables are given by name or by position. A figure's `note` is its
+caption: it says what was left out, and what was done to the rest.
+"""
+
+from .fits import CorrelationMap, Errors, History, correlation_map, errors, history
+from .groups import Group, Groups
+from .markers import MARKS, Curves, Scatter, curves, scatter
+from .rows import Biplot, Scores, biplot, scores
+from .samples import Diagnosis, diagnosis
+from .ticks import Axis
+
+__all__ = [
+    "MARKS",
+    "Axis",
+    "Biplot",
+    "CorrelationMap",
+    "Curves",
+    "Diagnosis",
+    "Errors",
+    "Group",
+    "Groups",
+    "History",
+    "Scatter",
+    "Scores",
+    "biplot",
+    "correlation_map",
+    "curves",
+    "diagnosis",
+    "errors",
+    "history",
+    "scatter",
+    "scores",
+]

@@ -1,0 +1,84 @@
+"""A fit in a few sentences. It needs no pandas, so R takes it with every fit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fsdam.figures.selection import is_joint, leading_count, least_leading_share
+from fsdam.model.fitted import Model
+from fsdam.model.joint.structure import structure
+
+MOST_COMPONENTS = 8  # that are printed
+MOST_NAMED = 3  # variables in a sentence
+
+
+class Overview(NamedTuple):
+    answer: list[str]  # what was found, and what qualifies it
+    measure: str  # of how far a variable follows a component
+    leaders: list[str]  # for each component that is printed, its leading variables
+    details: list[str]  # the method and the data
+
+
+def overview(model: Model) -> Overview:
+    measure, strengths = leading_strengths(model)
+    names = model.columns.names
+    leaders = [", ".join(f"{names[v]} {row[v]:z.2f}" for v in largest(row, MOST_NAMED)) for row in strengths]
+    return Overview(_answer(model), measure, leaders, [*model.describe(), *_other_scales(model), *_limits(model)])
+
+
+def leading_strengths(model: Model) -> tuple[str, np.ndarray]:
+    """Loadings if the model has them, or else Spearman correlations: (printed components, p), 0 for a constant."""
+    joint, shown = structure(model), min(leading_count(model), MOST_COMPONENTS)
+    if joint is None:
+        return "Spearman", np.nan_to_num(model.report.correlations[:shown])
+    return "loading", joint.loadings.T[:shown]
+
+
+def largest(values: np.ndarray, most: int) -> list[int]:
+    """The positions of the largest in size, none of them 0."""
+    return [j for j in np.argsort(-np.abs(values), kind="stable")[:most].tolist() if values[j]]
+
+
+def _answer(model: Model) -> list[str]:
+    k, m, report = leading_count(model), model.n_components, model.report
+    noun = "factor" if is_joint(model) else "component"
+    subject = f"The first {k} of {m:,} {noun}s" if k < m else f"{k:,} {noun}" + "s" * (k > 1)
+    ours, linear = (1 - errors[k] / errors[0] for errors in (report.mse, report.pca_mse))
+    lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance (linear PCA: {linear:.1%})."]
+    if k < m:
+        lines.append(
+            f"No number was given, so this stops before a component under {least_leading_share(model):.1%}. "
+            "Cross-validation can choose the number."
+        )
+    if k > MOST_COMPONENTS:
+        lines.append(f"The first {MOST_COMPONENTS} are shown.")
+    return lines
+
+
+def _other_scales(model: Model) -> list[str]:
+    """The variables that are not on the commonest scale."""
+    scales, names, kept = model.transformations, model.columns.names, model.columns.kept
+    ((usual, _),) = Counter(scales[j] for j in kept).most_common(1)
+    others = [f"{names[j]} is {scales[j].replace('none', 'as given')}" for j in kept if scales[j] != usual]
+    return [f"Of the rarer scales, {_some(others, len(others))}"] if others else []
+
+
+def _limits(model: Model) -> list[str]:
+    lines, names, kept = [], model.columns.names, model.columns.kept
+    continuous = np.array(model.transformations)[kept] != "ordinal"  # an item's first level is no detection limit
+    for end, every in (("floor", model.report.at_floor), ("ceiling", model.report.at_ceiling)):
+        shares = every[kept] * continuous
+        if count := int(np.count_nonzero(shares)):
+            most = [f"{names[kept[j]]} {_percent(shares[j])}" for j in largest(shares, MOST_NAMED)]
+            lines.append(f"At a {end}: {_percent(shares.mean())} of cells; {_some(most, count)}")
+    return lines
+
+
+def _some(items: Sequence[str], count: int) -> str:
+    return ", ".join(items[:MOST_NAMED]) + f" and {count - MOST_NAMED:,} more" * (count > MOST_NAMED)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"

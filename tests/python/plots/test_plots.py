@@ -1,0 +1,61 @@
+"""The plots in matplotlib."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import QUICK, markers
+
+import fsdam
+from fsdam import plots
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_every_plot_renders_names_as_text_takes_a_title_and_saves_alike(tmp_path):
+    data = markers().add_suffix(r" $\oops{$").rename(index="$^${}".format)
+    model, group = QUICK["FSDAM"](3).fit(data), ["_a $^$", "b", None] * 40
+    replicates = fsdam.bootstrap(model, data, 5)
+    drawn = [
+        *(plot(model, title="Mine") for plot in (plots.mse, plots.history, plots.correlations)),
+        plots.scatter(model, data, [0, 1], 2, title="Mine"),
+        plots.scores(model, data, [2], group=group, normal=True, title="Mine"),
+        plots.scores(model, data, group=data.columns[0], title="Mine"),
+        plots.diagnosis(model.diagnose(data), n_rows=3, title="Mine"),
+        replicates.plot(title="Mine"),
+        fsdam.stability(model, data, 2).plot(title="Mine"),
+        fsdam.cross_validate(model, data, n_repeats=1).plot(title="Mine"),
+        plots.biplot(model, data, group=group, title="Mine"),
+    ]
+    panels = plots.curves(model, data, n_variables=4, bootstrap=replicates)
+    for number, plot in enumerate([panels, *drawn]):
+        plot.savefig(file := tmp_path / f"{number}.png", dpi=20)
+        assert file.read_bytes().startswith(b"\x89PNG")
+    assert {ax.get_title() for ax in drawn} == {"Mine"}
+    assert len(panels.axes) == 4
+    assert len(drawn[-1].get_legend().get_texts()) == 3
+    assert drawn[-1].get_aspect() == 1
+    assert (drawn[5].get_legend(), drawn[5].collections[0].colorbar.vmax) == (None, data.iloc[:, 0].max())
+    np.testing.assert_array_equal(drawn[0].lines[0].get_ydata()[1:], model.mse_)
+
+
+def test_a_plot_draws_on_given_axes_and_its_caption_can_be_replaced(data, model):
+    _, (left, right) = plt.subplots(1, 2)
+    assert plots.correlations(model, n_variables=4, ax=left) is left
+    plots.correlations(model, n_variables=4, ax=right, caption="")
+    assert ["9 variables" in " ".join(text.get_text() for text in ax.texts) for ax in (left, right)] == [True, False]
+
+
+def test_a_marker_s_axis_is_spaced_as_its_scale():
+    data = np.exp(6 * markers(200))
+    data["Y2"] -= 3
+    model = fsdam.FSDAM(3).fit(data)
+    assert model.transformations_[0] == "log"
+    assert model.transformations_[1].startswith("log(x + ")
+    shifts = 0, fsdam.figures.curves(model, variables="Y2").axes[0].shift
+    for ax, shift in zip(plots.curves(model, data, variables=["Y1", "Y2"]).axes, shifts, strict=True):
+        low, middle, high = ax.transData.transform(np.c_[[0, 0, 0], np.array([2, 6, 18]) - shift])[:, 1]
+        assert high - middle == pytest.approx(middle - low)
