@@ -24,8 +24,9 @@
 #' autoplot(fit, data = iris) + facet_wrap(~Species)
 #' autoplot(fit, "curves", k = 2)
 #' @exportS3Method ggplot2::autoplot
-autoplot.fsdam <- function(object, which = "scores", k = NULL, ..., variables = NULL, n_variables = NULL, # nolint: object_name.
-                           bootstrap = NULL, group = NULL, normal = FALSE, ellipses = TRUE, data = NULL) {
+autoplot.fsdam <- function(object, which = "scores", k = NULL, ..., variables = NULL, # nolint: object_name_linter.
+                           n_variables = NULL, bootstrap = NULL, group = NULL, normal = FALSE, ellipses = TRUE,
+                           data = NULL) {
   call <- sys.call()
   no_dots(call, ...)
   check_fit(object, call, "object")

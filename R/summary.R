@@ -11,7 +11,9 @@
 #' @return `summary()` gives a list, whose data frames hold every component and every variable:
 #' \describe{
 #'   \item{`components`}{The `mse`, the variance `explained` by each, its `cumulative` total and PCA's.
-#'     The published method adds `falling_slopes`, the share of slopes that break monotonicity.}
+#'     The published method adds `falling_slopes`, the share of slopes that break monotonicity. The default
+#'     search adds `tie`, roughly the chance that the next-best axis would explain more in another sample; the
+#'     printout names the components where it passes 0.16.}
 #'   \item{`variables`}{Each variable's `cluster` (the component that it follows most), its Spearman
 #'     `correlation` with that, the share of its variance `explained`, its `transformation`, its number of
 #'     `missing` cells, its shares `at_floor` and `at_ceiling`, and the `wild` cells that were set aside.

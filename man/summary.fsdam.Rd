@@ -22,7 +22,9 @@
 \code{summary()} gives a list, whose data frames hold every component and every variable:
 \describe{
 \item{\code{components}}{The \code{mse}, the variance \code{explained} by each, its \code{cumulative} total and PCA's.
-The published method adds \code{falling_slopes}, the share of slopes that break monotonicity.}
+The published method adds \code{falling_slopes}, the share of slopes that break monotonicity. The default
+search adds \code{tie}, roughly the chance that the next-best axis would explain more in another sample; the
+printout names the components where it passes 0.16.}
 \item{\code{variables}}{Each variable's \code{cluster} (the component that it follows most), its Spearman
 \code{correlation} with that, the share of its variance \code{explained}, its \code{transformation}, its number of
 \code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and the \code{wild} cells that were set aside.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsdam.engine.stepwise.constants import NEAR_TIE
 from fsdam.figures.selection import is_joint, leading_count, least_leading_share
 from fsdam.model.fitted import Model
 from fsdam.model.joint.structure import structure
@@ -52,6 +53,11 @@ def _answer(model: Model) -> list[str]:
             f"No number was given, so this stops before a component under {least_leading_share(model):.1%}. "
             "Cross-validation can choose the number."
         )
+    if tied := [model.component_names[j] for j in np.flatnonzero(report.ties[:k] > NEAR_TIE)]:
+        lines.append(
+            f"Nearly tied with the next-best axis: {_some(tied, len(tied), MOST_COMPONENTS)}. Other rows could swap "
+            "or blend the two; a bootstrap shows how often."
+        )
     if k > MOST_COMPONENTS:
         lines.append(f"The first {MOST_COMPONENTS} are shown.")
     return lines
@@ -76,8 +82,8 @@ def _limits(model: Model) -> list[str]:
     return lines
 
 
-def _some(items: Sequence[str], count: int) -> str:
-    return ", ".join(items[:MOST_NAMED]) + f" and {count - MOST_NAMED:,} more" * (count > MOST_NAMED)
+def _some(items: Sequence[str], count: int, most: int = MOST_NAMED) -> str:
+    return ", ".join(items[:most]) + f" and {count - most:,} more" * (count > most)
 
 
 def _percent(share: float) -> str:

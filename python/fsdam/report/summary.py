@@ -31,7 +31,8 @@ class Summary(Tables):
     n_leading : the components that `variables` is about. If no number was given, these are the ones before the first
         that explains under 3% of the variance, or under 0.7 of one variable's.
     components : `mse`, variance `explained` and its `cumulative` sum, and `pca_cumulative`. The published
-        recipe adds `falling_slopes`, the share of slopes at the training rows that break monotonicity.
+        recipe adds `falling_slopes`, the share of slopes at the training rows that break monotonicity. The default
+        search adds `tie`, roughly the chance that the next-best axis would explain more in another sample.
     variables : each one's `cluster` (the component that it follows most), its Spearman `correlation` with
         it, the share of its variance `explained`, its `transformation`, its `missing` cells, its shares `at_floor`
         and `at_ceiling`, and the `wild` cells that were set aside.
@@ -61,7 +62,7 @@ class Summary(Tables):
         shown = min(self.n_leading, MOST_COMPONENTS)
         components = self.components[:shown]
         resampled = [name for name in components if name.endswith(("_lower", "_upper"))]
-        tables = {"Components": components.drop(columns=[*resampled, "agreement", "swapped"], errors="ignore")}
+        tables = {"Components": components.drop(columns=[*resampled, "tie", "agreement", "swapped"], errors="ignore")}
         if resampled:
             tables["Bootstrap intervals"] = components[resampled]
         if self.factor_correlations is not None and not np.allclose(
@@ -95,6 +96,8 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
     )
     if not np.isnan(report.falling).all():
         components["falling_slopes"] = report.falling
+    if not np.isnan(report.ties).all():
+        components["tie"] = report.ties
     own, each = clusters(model), np.arange(len(names))
     variables = pd.DataFrame(
         {

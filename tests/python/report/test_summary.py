@@ -59,6 +59,18 @@ def test_each_covariate_has_its_share():
     assert "Covariates:" in str(summary)
 
 
+def test_near_ties_are_named_unasked():
+    rng = np.random.default_rng(0)
+    latents = np.linalg.qr(rng.standard_normal((300, 2)))[0] * np.sqrt(300)
+    equal, unequal = (
+        fsdam.FSDAM(2).fit(np.repeat(latents, sizes, 1) + rng.normal(0, 0.3, (300, 12))).summary()
+        for sizes in ([6, 6], [9, 3])
+    )
+    assert "Nearly tied with the next-best axis: C1." in str(equal)
+    assert "tied" not in str(unequal)
+    assert equal.components.tie["C1"] > 0.16 > unequal.components.tie.max()
+
+
 def test_a_long_table_says_what_was_cut():
     class Long(Tables):
         def heading(self):
