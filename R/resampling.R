@@ -2,11 +2,18 @@
 #'
 #' Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 #' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
+#' The model's own figures get bias-corrected normal intervals, which lie below a share of variance that
+#' the fit flatters. A `statistic` gets percentile intervals.
 #'
 #' @param fit A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
 #' @param strata,clusters Vectors with a value for each row. Rows, or whole clusters such as one
 #'   participant's visits, are drawn within strata. Strata of one unit are pooled, with a warning.
+#' @param statistic A `function(rows, weights, scores)` that gives one or more numbers, such as a model's
+#'   coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
+#'   then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
+#'   and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
+#'   is not finite is counted and left out, with a warning.
 #' @param level The intervals' nominal coverage, by default 0.95.
 #' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
 #' @param data,weights What the model was fitted to; needed only for a loaded model.
@@ -17,31 +24,42 @@
 #' @param gpu A GPU's number, or -1 for the CPU. By default, the fit's choice.
 #' @return A list of class `fsdam_bootstrap`, with `print()` and [plot()][plot.fsdam_bootstrap] methods:
 #' \describe{
-#'   \item{`components`}{Variance explained with intervals, and the share of replicates in which each
-#'     component `swapped` its place.}
+#'   \item{`components`}{Variance explained with intervals; each component's median `agreement` with its
+#'     match, and the shares of replicates in which it was `reproduced` (an agreement of 0.9) and in which
+#'     it `swapped` its place.}
+#'   \item{`statistic`}{A row for each of its values: the fit's `estimate`, the interval, and the number of
+#'     replicates in which it `failed`. `statistic_replicates` has each replicate's values.}
 #'   \item{`correlations`}{Each variable's Spearman correlation with each component, its interval, and
 #'     its `support`: the share of replicates in which the variable follows that component most.}
-#'   \item{`mse`}{Replicates by components.}
+#'   \item{`agreement`, `mse`}{Replicates by components: the absolute Spearman correlation with the fit's
+#'     component, and the error.}
 #'   \item{`bands`}{Pointwise limits of the curves, which [plot.fsdam()] draws.}
 #'   \item{`scores`}{Replicates by rows by components: each replicate's scores for the original rows.}
 #'   \item{`counts`}{Replicates by rows: how often each row was drawn.}
 #' }
 #' @examplesIf fsdamr:::engine_at_hand()
-#' fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
-#' boot <- fsdam_bootstrap(fit, n_boot = 50, seed = 1)
+#' simulated <- fsdam_simulate(seed = 1)
+#' fit <- fsdam(simulated$data, 3)
+#' case <- rbinom(250, 1, simulated$latents[, 1])
+#' odds_ratios <- function(rows, weights, scores) {
+#'   exp(coef(glm(case[rows] ~ C1 + C2 + C3, quasibinomial, scores, weights)))[-1]
+#' }
+#' boot <- fsdam_bootstrap(fit, n_boot = 50, statistic = odds_ratios, seed = 1)
 #' boot
 #' plot(fit, "decoder.func", bootstrap = boot)
 #' @export
 fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, level = NULL, keep_scores = NULL,
-                            data = NULL, weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL) {
+                            data = NULL, weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL,
+                            statistic = NULL) {
   call <- sys.call()
   check_fit(fit, call)
   arguments <- c(
     scalars(list(n_boot = n_boot, level = level, keep_scores = keep_scores), call),
-    list(strata = as_labels(strata, "strata", call), clusters = as_labels(clusters, "clusters", call))
+    list(strata = as_labels(strata, "strata", call), clusters = as_labels(clusters, "clusters", call)),
+    list(statistic = as_statistic(statistic, call))
   )
   result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, gpu, call)
-  colnames(result$mse) <- rownames(result$components)
+  colnames(result$mse) <- colnames(result$agreement) <- rownames(result$components)
   if (!is.null(result$scores)) {
     dimnames(result$scores) <- list(NULL, row_labels(rows_of(fit, data, "data", call)), colnames(result$mse))
   }
@@ -51,33 +69,45 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
 #' Choose the number of components by cross-validation
 #'
 #' Hides cells, refits, and predicts them from the rest of their rows with each number of components;
-#' linear PCA gets the same masks. The choice is the fewest components within one standard error of the
-#' least error. Masking cannot see a latent that only one marker measures, so markers that the others
-#' do not predict are named, and each adds one to `n_advised`.
+#' linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within two
+#' standard errors of the least, on paired differences. Masking cannot see a latent that only one marker
+#' measures, so markers that the others do not predict are named, and the model is fitted to see which
+#' components hold them.
 #'
 #' @inheritParams fsdam_bootstrap
 #' @param x A fit, whose settings and data are used; or a data frame or matrix, for the default method.
-#' @param max_components The most to try: by default the number that the fit asked for, or else up to 10.
+#' @param max_components The most to try: by default the number that the fit asked for, or else as many as it
+#'   takes for the error to stop falling.
+#' @param clusters A vector with a value for each row. The rows of a cluster, such as one participant's visits,
+#'   lose the same cells and count as one unit in the standard errors.
 #' @param alphas Ridges to try, if not just the fit's own.
-#' @param n_folds,n_repeats Each of `n_repeats` masks (4) deals every row's cells into `n_folds` folds (5).
+#' @param n_folds,n_repeats Each of `n_repeats` masks (4; fewer for a large table) deals every row's cells into
+#'   `n_folds` folds (5).
 #' @return A list of class `fsdam_cv`, with `print()` and [plot()][plot.fsdam_cv] methods:
 #' \describe{
 #'   \item{`n_components`, `alpha`}{The choice.}
-#'   \item{`unpredicted`, `n_advised`}{Markers that need a component of their own, and the total.}
-#'   \item{`errors`}{The `error` and its `se` by `alpha` and `n_components`, beside PCA's.}
+#'   \item{`still_falling`}{Whether that is just the most that were asked for, so that more may be better.}
+#'   \item{`n_leading`}{The fewest components that hold 80% of the choice's gain.}
+#'   \item{`lone`}{The markers that the others do not predict: the share of each that is `predicted`, and
+#'     the `component` with which a fit first holds half of it, if any.}
+#'   \item{`unpredicted`, `n_advised`}{Those that the choice does not hold, and the fewest components that
+#'     include all those in `lone`. Lone markers that are more than ten, or half of the table, get none.}
+#'   \item{`errors`}{By `alpha` and `n_components`: the `error`, PCA's, the `gain` over one component fewer
+#'     and the gain `over_pca`, each with its standard error. `null_error` is the error with no component.}
 #'   \item{`variables`}{Each variable's error as a share of its variance, by number of components.}
 #' }
 #' @examplesIf fsdamr:::engine_at_hand()
-#' cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, max_components = 4, seed = 1)
+#' cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, seed = 1)
 #' cv
 #' plot(cv)
 #' @export
 fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_repeats = NULL, data = NULL,
-                     weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL) {
+                     weights = NULL, seed = NULL, n_jobs = NULL, scheduler = NULL, gpu = NULL, clusters = NULL) {
   call <- sys.call()
   words <- list(most = "max_components", n_components = "max_components")
   arguments <- scalars(list(most = max_components, n_folds = n_folds, n_repeats = n_repeats), call, words)
   arguments$alphas <- several(alphas)
+  arguments$clusters <- as_labels(clusters, "clusters", call)
   if (inherits(x, "fsdam")) {
     check_fit(x, call, "x")
   } else {
@@ -130,6 +160,33 @@ resample <- function(method, fit, data, weights, arguments, seed, n_jobs, schedu
   )
   words <- c(words, list(device = "gpu", `device="cpu"` = "gpu = -1"))
   ask("resample", arguments, call, words)
+}
+
+# The user's statistic as the engine calls it back: plain arrays in, and its values or its error out.
+as_statistic <- function(statistic, call) {
+  if (is.null(statistic)) {
+    return(NULL)
+  }
+  if (!is.function(statistic)) refuse("statistic", "a function of rows, weights and scores", statistic, call)
+  function(rows, weights, scores, components) {
+    scores <- as.data.frame(labelled(scores, NULL, components))
+    tryCatch(
+      {
+        values <- statistic(as.integer(rows) + 1L, as.vector(weights), scores)
+        if (!(is.numeric(values) || is.logical(values)) || !length(values)) {
+          stop("it must give one or more numbers, not a ", class(values)[1], ".")
+        }
+        list(values = several(as.double(values)), names = as.list(term_names(values)))
+      },
+      error = function(error) list(error = conditionMessage(error))
+    )
+  }
+}
+
+term_names <- function(values) {
+  labelled_matrix <- is.matrix(values) && !is.null(rownames(values)) && !is.null(colnames(values))
+  given <- if (labelled_matrix) outer(rownames(values), colnames(values), paste) else names(drop(values))
+  as.character(ifelse(is.na(given) | given == "", seq_along(given), given))
 }
 
 # The parts of a bootstrap that a summary or a plot needs.

@@ -16,7 +16,8 @@ fsdam_bootstrap(
   seed = NULL,
   n_jobs = NULL,
   scheduler = NULL,
-  gpu = NULL
+  gpu = NULL,
+  statistic = NULL
 )
 }
 \arguments{
@@ -41,15 +42,25 @@ participant's visits, are drawn within strata. Strata of one unit are pooled, wi
 \code{fsdam}, to use in place of local cores.}
 
 \item{gpu}{A GPU's number, or -1 for the CPU. By default, the fit's choice.}
+
+\item{statistic}{A \verb{function(rows, weights, scores)} that gives one or more numbers, such as a model's
+coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
+then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
+and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
+is not finite is counted and left out, with a warning.}
 }
 \value{
 A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsdam_bootstrap]{plot()} methods:
 \describe{
-\item{\code{components}}{Variance explained with intervals, and the share of replicates in which each
-component \code{swapped} its place.}
+\item{\code{components}}{Variance explained with intervals; each component's median \code{agreement} with its
+match, and the shares of replicates in which it was \code{reproduced} (an agreement of 0.9) and in which
+it \code{swapped} its place.}
+\item{\code{statistic}}{A row for each of its values: the fit's \code{estimate}, the interval, and the number of
+replicates in which it \code{failed}. \code{statistic_replicates} has each replicate's values.}
 \item{\code{correlations}}{Each variable's Spearman correlation with each component, its interval, and
 its \code{support}: the share of replicates in which the variable follows that component most.}
-\item{\code{mse}}{Replicates by components.}
+\item{\code{agreement}, \code{mse}}{Replicates by components: the absolute Spearman correlation with the fit's
+component, and the error.}
 \item{\code{bands}}{Pointwise limits of the curves, which \code{\link[=plot.fsdam]{plot.fsdam()}} draws.}
 \item{\code{scores}}{Replicates by rows by components: each replicate's scores for the original rows.}
 \item{\code{counts}}{Replicates by rows: how often each row was drawn.}
@@ -58,11 +69,18 @@ its \code{support}: the share of replicates in which the variable follows that c
 \description{
 Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
+The model's own figures get bias-corrected normal intervals, which lie below a share of variance that
+the fit flatters. A \code{statistic} gets percentile intervals.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
-fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
-boot <- fsdam_bootstrap(fit, n_boot = 50, seed = 1)
+simulated <- fsdam_simulate(seed = 1)
+fit <- fsdam(simulated$data, 3)
+case <- rbinom(250, 1, simulated$latents[, 1])
+odds_ratios <- function(rows, weights, scores) {
+  exp(coef(glm(case[rows] ~ C1 + C2 + C3, quasibinomial, scores, weights)))[-1]
+}
+boot <- fsdam_bootstrap(fit, n_boot = 50, statistic = odds_ratios, seed = 1)
 boot
 plot(fit, "decoder.func", bootstrap = boot)
 \dontshow{\}) # examplesIf}

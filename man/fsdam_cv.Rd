@@ -15,17 +15,20 @@ fsdam_cv(
   seed = NULL,
   n_jobs = NULL,
   scheduler = NULL,
-  gpu = NULL
+  gpu = NULL,
+  clusters = NULL
 )
 }
 \arguments{
 \item{x}{A fit, whose settings and data are used; or a data frame or matrix, for the default method.}
 
-\item{max_components}{The most to try: by default the number that the fit asked for, or else up to 10.}
+\item{max_components}{The most to try: by default the number that the fit asked for, or else as many as it
+takes for the error to stop falling.}
 
 \item{alphas}{Ridges to try, if not just the fit's own.}
 
-\item{n_folds, n_repeats}{Each of \code{n_repeats} masks (4) deals every row's cells into \code{n_folds} folds (5).}
+\item{n_folds, n_repeats}{Each of \code{n_repeats} masks (4; fewer for a large table) deals every row's cells into
+\code{n_folds} folds (5).}
 
 \item{data, weights}{What the model was fitted to; needed only for a loaded model.}
 
@@ -37,25 +40,35 @@ fsdam_cv(
 \code{fsdam}, to use in place of local cores.}
 
 \item{gpu}{A GPU's number, or -1 for the CPU. By default, the fit's choice.}
+
+\item{clusters}{A vector with a value for each row. The rows of a cluster, such as one participant's visits,
+lose the same cells and count as one unit in the standard errors.}
 }
 \value{
 A list of class \code{fsdam_cv}, with \code{print()} and \link[=plot.fsdam_cv]{plot()} methods:
 \describe{
 \item{\code{n_components}, \code{alpha}}{The choice.}
-\item{\code{unpredicted}, \code{n_advised}}{Markers that need a component of their own, and the total.}
-\item{\code{errors}}{The \code{error} and its \code{se} by \code{alpha} and \code{n_components}, beside PCA's.}
+\item{\code{still_falling}}{Whether that is just the most that were asked for, so that more may be better.}
+\item{\code{n_leading}}{The fewest components that hold 80\% of the choice's gain.}
+\item{\code{lone}}{The markers that the others do not predict: the share of each that is \code{predicted}, and
+the \code{component} with which a fit first holds half of it, if any.}
+\item{\code{unpredicted}, \code{n_advised}}{Those that the choice does not hold, and the fewest components that
+include all those in \code{lone}. Lone markers that are more than ten, or half of the table, get none.}
+\item{\code{errors}}{By \code{alpha} and \code{n_components}: the \code{error}, PCA's, the \code{gain} over one component fewer
+and the gain \code{over_pca}, each with its standard error. \code{null_error} is the error with no component.}
 \item{\code{variables}}{Each variable's error as a share of its variance, by number of components.}
 }
 }
 \description{
 Hides cells, refits, and predicts them from the rest of their rows with each number of components;
-linear PCA gets the same masks. The choice is the fewest components within one standard error of the
-least error. Masking cannot see a latent that only one marker measures, so markers that the others
-do not predict are named, and each adds one to \code{n_advised}.
+linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within two
+standard errors of the least, on paired differences. Masking cannot see a latent that only one marker
+measures, so markers that the others do not predict are named, and the model is fitted to see which
+components hold them.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
-cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, max_components = 4, seed = 1)
+cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, seed = 1)
 cv
 plot(cv)
 \dontshow{\}) # examplesIf}

@@ -199,6 +199,8 @@ def resample(
     count = options.n_components if most is None else checks.whole("n_components", most, 1, 10**6)
     options = dataclasses.replace(options, n_components=count, device=device or options.device)
     holder = options if model is None else dataclasses.replace(model, options=options)
+    if "statistic" in arguments:
+        arguments["statistic"] = _late("resampling.inference.statistic").from_r(arguments["statistic"])
     with _late("resampling.batches").cluster(scheduler):
         return _shown(getattr(_late(""), method)(holder, **arguments))
 

@@ -30,3 +30,36 @@ test_that("cross-validation takes data or a fit, and names the lone marker", {
   expect_identical(fsdam_cv(fit, 2, alphas = c(1, 9), n_repeats = 1, seed = 1)$errors$alpha, c(1, 1, 9, 9))
   expect_refusal(fsdam_cv(fit, 10), "`max_components` is 10")
 })
+
+test_that("a statistic is called back with each replicate's rows, weights and normal scores", {
+  weighted <- fsdam(markers, 2, weights = 1:60)
+  outcome <- markers[[1]] + sin(1:60)
+  slopes <- function(rows, weights, scores) c(coef(lm(outcome[rows] ~ ., scores, weights = weights)), sum(weights))
+  boot <- fsdam_bootstrap(weighted, 6, statistic = slopes, n_jobs = 2, seed = 1)
+  expect_identical(rownames(boot$statistic), c("(Intercept)", "C1", "C2", "4"))
+  main <- slopes(1:60, 1:60, as.data.frame(predict(weighted, type = "normal")))
+  expect_equal(boot$statistic$estimate, unname(main))
+  expect_equal(boot$statistic_replicates[["4"]], drop(boot$counts %*% 1:60))
+  expect_output(print(boot), "Statistic")
+  unnamed <- fsdam_bootstrap(fit, 3, statistic = function(rows, ...) mean(rows), seed = 1)$statistic
+  expect_identical(list(rownames(unnamed), unnamed$estimate), list("1", 30.5))
+})
+
+test_that("a statistic's errors are counted in replicates, and stop the call on the fit", {
+  frail <- function(rows, ...) if (1 %in% rows) c(a = 1, b = if (2 %in% rows) 2 else NA) else stop("no cases")
+  expect_warning(boot <- fsdam_bootstrap(fit, 12, statistic = frail, seed = 1), "failed in .* no cases")
+  absent <- boot$counts[, 1:2] == 0
+  expect_identical(boot$statistic$failed, c(sum(absent[, 1]), sum(absent[, 1] | absent[, 2])))
+  expect_refusal(fsdam_bootstrap(fit, statistic = function(...) stop("a typo")), "`statistic` stopped: a typo")
+  expect_refusal(fsdam_bootstrap(fit, statistic = function(...) "text"), "numbers, not a character")
+  expect_refusal(fsdam_bootstrap(fit, statistic = "mean"), "must be a function")
+})
+
+test_that("cross-validation can answer 0, takes clusters, and says when its cap was too low", {
+  set.seed(1)
+  noise <- fsdam_cv(matrix(rnorm(200), 40)[rep(1:40, 2), ], clusters = rep(1:40, 2), n_repeats = 1, seed = 1)
+  expect_identical(c(noise$n_components, noise$n_advised), c(0L, 0L))
+  capped <- fsdam_cv(markers, 1, n_repeats = 1, seed = 1)
+  expect_true(capped$still_falling)
+  expect_output(print(capped), "`max_components`")
+})

@@ -90,6 +90,16 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         return copy.copy(self)._adopt(calibrating.calibrate(self._model(), X, sample_weight))
 
+    def score(self, X: Any, y: Any = None) -> float:
+        """How well each cell of new rows is predicted from the rest of its row; higher is better, and y is ignored.
+
+        It is the share of the variance of X's ranks that is predicted, less 0.05 / p for each component.
+        """
+        from fsdam.resampling.masking.score import score  # noqa: PLC0415
+
+        model = self._model()
+        return score(model, model.read(X))
+
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
         from fsdam.report.summary import summarise  # noqa: PLC0415

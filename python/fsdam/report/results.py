@@ -4,12 +4,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from fsdam.resampling import bootstrap as bootstrapping
 from fsdam.resampling import stability as restarting
 from fsdam.resampling import validation as validating
-from fsdam.support.messages import listing
+from fsdam.resampling.masking.choice import SURE
+from fsdam.support.messages import shown, word
 
 from .display import Tables
 
@@ -18,6 +20,18 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Shown = TypeVar("Shown")
+
+# What is printed fits on a page; the fields hold everything.
+MOST_COMPONENTS = 8
+MOST_VARIABLES = 18
+MOST_COUNTS = 20
+MOST_NAMES = 10
+FIRM = 0.8  # the share of replicates that must reproduce a component
+
+
+def _some(names: pd.Index, show: Callable[[str], str]) -> str:
+    rest = len(names) - MOST_NAMES
+    return ", ".join(map(show, names[:MOST_NAMES])) + f" and {rest:,} more" * (rest > 0)
 
 
 def _returning(kind: Callable[..., Shown], compute: Callable[Arguments, Any]) -> Callable[Arguments, Shown]:
@@ -33,14 +47,34 @@ def _returning(kind: Callable[..., Shown], compute: Callable[Arguments, Any]) ->
 
 class Bootstrap(bootstrapping.Bootstrap, Tables):
     def heading(self) -> list[str]:
-        return [f"Bootstrap of {len(self.mse):,} replicates, with {100 * self.level:g}% intervals"]
+        count, reproduced = len(self.mse), self.components.reproduced
+        lines = [f"Bootstrap of {count:,} replicates, with {100 * self.level:g}% intervals"]
+        if self.statistic is not None and (failed := self.statistic.failed.max()):
+            lines.append(f"The statistic failed in up to {failed:,} replicates, which its intervals leave out.")
+        alike = f"(|Spearman| of {bootstrapping.REPRODUCED} or more) in {FIRM:.0%} of the replicates"
+        if len(shaky := reproduced.index[reproduced < FIRM]):
+            return [*lines, f"Not reproduced {alike}: {_some(shaky, str)}."]
+        return [*lines, f"Every component is reproduced {alike}."]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        strongest = self.correlations.dropna().assign(size=lambda table: table.estimate.abs())
-        own = strongest.loc[strongest.groupby("variable", sort=False)["size"].idxmax()].drop(columns="size")
-        return {
-            "Variance explained": self.components,
-            "Each variable with its own component": own.set_index("variable"),
+        first = self.components.head(MOST_COMPONENTS)
+        components = first[["explained", "explained_lower", "explained_upper", "agreement", "reproduced", "swapped"]]
+        pairs = self.correlations.dropna().assign(size=lambda table: table.estimate.abs())
+        own = pairs.loc[pairs.groupby("variable", sort=False)["size"].idxmax()].sort_values("size", ascending=False)
+        groups = [own[own.component == name] for name in first.index]
+        each = MOST_VARIABLES if len(own) <= MOST_VARIABLES else MOST_VARIABLES // len(groups)
+        leading = pd.concat([group.head(each) for group in groups]).drop(columns="size").set_index("variable")
+        tables = {} if self.statistic is None else {"Statistic": self.statistic}
+        which = (
+            "Each variable"
+            if len(leading) == len(own)
+            else f"The leading {len(leading)} of {len(own):,} variables, each"
+        )
+        return tables | {
+            "Components" + f", the first {len(first)}" * (len(first) < len(self.components)): components.rename(
+                columns=lambda name: name.removeprefix("explained_")
+            ),
+            f"{which} with its own component (Spearman)": leading,
         }
 
     def plot(self, **style: Any) -> "Axes":
@@ -66,24 +100,57 @@ class Stability(restarting.Stability, Tables):
 
 class Validation(validating.Validation, Tables):
     @property
-    def _several_alphas(self) -> bool:
-        return self.errors.alpha.nunique(dropna=False) > 1
+    def _chosen(self) -> pd.DataFrame:
+        """The errors with the chosen ridge, by number of components."""
+        errors = self.errors if self.alpha is None else self.errors[self.errors.alpha == self.alpha]
+        return errors.drop_duplicates("n_components").set_index("n_components")
 
     def heading(self) -> list[str]:
-        lines = [f"Cross-validation on masked cells chooses {self.n_components} component(s)"]
-        lines[0] += f", with alpha = {self.alpha:g}." if self._several_alphas and self.alpha is not None else "."
-        if self.unpredicted:
-            lines.append(f"The other markers do not predict {listing(self.unpredicted)}.")
-            lines.append(f"Each of those needs a component of its own, which makes {self.n_advised}.")
-        return lines
+        if not self.n_components:
+            return ["Cross-validation on masked cells chooses 0 components: the markers do not predict one another."]
+        return [self._answer(), self._gain(), *([self._lone()] if self.unpredicted else [])]
+
+    def _answer(self) -> str:
+        ridge = f", with alpha = {self.alpha:g}" if self.errors.alpha.nunique() > 1 else ""
+        if self.still_falling:
+            answer = (
+                f"Cross-validation on masked cells made no choice: the error was still falling at {self.n_components} "
+                f"component(s), the most asked for{ridge}. Raise {word('n_components')}, or leave it out."
+            )
+        else:
+            answer = f"Cross-validation on masked cells chooses {self.n_components} component(s){ridge}."
+        if self.n_leading <= self.n_components / 2:
+            gains = self.null_error - self._chosen.error
+            share = gains[self.n_leading] / gains[self.n_components]
+            answer += f" The first {self.n_leading} hold{'s' * (self.n_leading == 1)} {share:.0%} of their gain."
+        return answer
+
+    def _gain(self) -> str:
+        chosen = self._chosen.loc[self.n_components]
+        ours, pca = 1 - chosen[["error", "pca_error"]] / self.null_error
+        clear = abs(chosen.over_pca) > SURE * chosen.over_pca_se
+        verdict = "no clear difference" if not clear else "the curves help" if ours > pca else "the curves do not help"
+        return f"Of the hidden cells' variance, {ours:.1%} is predicted; by linear PCA, {pca:.1%}: {verdict}."
+
+    def _lone(self) -> str:
+        given = self.lone.component[self.unpredicted]
+        sentence = f"The other markers do not predict {_some(given.index, shown)}."
+        if len(held := given.dropna()):
+            places = ", ".join(f"{shown(name)} in {component}" for name, component in held.items())
+            sentence += f" A fit of {self.n_advised} components also holds {places}."
+        if len(held) < len(given):
+            sentence += f" Analyse {'the rest' if len(held) else 'those'} as single markers."
+        return sentence
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            "Error on held-out cells": self.errors
-            if self._several_alphas
-            else self.errors.drop(columns="alpha").set_index("n_components"),
-            "Each variable's error as a share of its variance, by number of components": self.variables,
-        }
+        table = self._chosen[["error", "se", "gain", "gain_se", "pca_error"]]
+        if len(table) > MOST_COUNTS:
+            counts = np.array(table.index)
+            nearest = np.minimum(
+                abs(counts - self.n_components) * 2, counts
+            )  # the first few, and those about the choice
+            table = table.iloc[np.sort(nearest.argsort(kind="stable")[:MOST_COUNTS])]
+        return {f"Error on held-out cells, by number of components (with none, {self.null_error:.3f})": table}
 
     def plot(self, **style: Any) -> "Axes":
         """The error and its standard error, beside PCA's."""

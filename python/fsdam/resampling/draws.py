@@ -25,8 +25,8 @@ class Design:
     @classmethod
     def of(cls, training: Training, strata: Any, clusters: Any, seed: int) -> "Design":
         n = len(training.values)
-        stratum = np.zeros(n, int) if strata is None else _labels(strata, "strata", training)
-        cluster = np.arange(n) if clusters is None else _labels(clusters, "clusters", training)
+        stratum = np.zeros(n, int) if strata is None else labels(strata, "strata", training)
+        cluster = np.arange(n) if clusters is None else labels(clusters, "clusters", training)
         home = stratum[np.unique(cluster, return_index=True)[1]]
         if (home[cluster] != stratum).any():
             raise InputError(f"Each of the {word('clusters')} must lie within one of the {word('strata')}.")
@@ -38,14 +38,22 @@ class Design:
 
     def draw(self, replicate: int) -> np.ndarray:
         """The rows of one replicate, which depend on the seed and its number alone."""
+        drawn = self._clusters(replicate)
+        sizes = self.sizes[drawn]
+        within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+        return self.rows[np.repeat(self.starts[drawn], sizes) + within]
+
+    def excess(self, replicate: int) -> np.ndarray:
+        """How much more often than once each cluster is drawn, scaled so that their covariance is a projection."""
+        counts = np.bincount(self._clusters(replicate), minlength=len(self.sizes))
+        return np.asarray((counts - 1) * np.sqrt(1 - 1 / self.stratum_size))
+
+    def _clusters(self, replicate: int) -> np.ndarray:
         rng, size = np.random.default_rng([self.seed, replicate]), self.stratum_size
         # Each stratum first sets one cluster aside (Hesterberg's bootknife). Drawing from all h
         # would give only (h - 1) / h of the variance: half of it, for matched pairs.
         aside = rng.integers(size)[self.stratum_start]
-        drawn = self.stratum_start + (aside + 1 + rng.integers(np.maximum(size - 1, 1))) % size
-        sizes = self.sizes[drawn]
-        within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-        return self.rows[np.repeat(self.starts[drawn], sizes) + within]
+        return np.asarray(self.stratum_start + (aside + 1 + rng.integers(np.maximum(size - 1, 1))) % size)
 
     def batch(self, replicates: range) -> tuple[np.ndarray, np.ndarray]:
         """Rows (B, longest), and which of them count: a short replicate is padded with repeats."""
@@ -68,10 +76,11 @@ def _pool_lone(strata: np.ndarray) -> np.ndarray:
     return np.where(lone, -1, strata)
 
 
-def _labels(values: Any, name: str, training: Training) -> np.ndarray:
+def labels(values: Any, name: str, training: Training) -> np.ndarray:
+    """The groups of the training rows, numbered from 0."""
     n = len(training.table.values)
-    labels = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))[0]
-    if (labels < 0).any():
-        row = np.arange(n)[training.rows][labels.argmin()]
+    numbers = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))[0]
+    if (numbers < 0).any():
+        row = np.arange(n)[training.rows][numbers.argmin()]
         raise InputError(f"{word(name)} is missing in row {position(row)}.")
-    return labels
+    return numbers

@@ -9,9 +9,10 @@ from fsdam.engine.autoencoder.curves import LEVELS
 from fsdam.engine.numerics.ranks import order_codes, quantiles
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
 from fsdam.model import fitting
 from fsdam.model.fitted import Model, model_of
-from fsdam.model.options import Options
+from fsdam.model.options import FactorOptions, Options
 from fsdam.support.messages import InputError, word
 from fsdam.tables.training import Training
 
@@ -53,4 +54,6 @@ def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
         weights = tensor(training.weights / training.weights.sum())[None, :, None]
         found = quantiles(Sample(weights, None, weights), order_codes(tensor(codes)[None]))
         levels = tensor(LEVELS)
-        return torch.allclose(found.at(levels), model.quantiles.at(levels), atol=1e-3)
+        # Of a long table, the joint model holds the scores of only the rows that it was fitted to.
+        thinned = isinstance(model.options, FactorOptions) and len(codes) > SEARCH_ROWS
+        return torch.allclose(found.at(levels), model.quantiles.at(levels), atol=0.2 if thinned else 1e-3)

@@ -68,5 +68,5 @@ class _Restarts:
         fit = refit.fit(
             refit.drawn(rows), refit.weights[rows], Starts(self.seed, tuple(start + 1 for start in starts)), device
         )
-        order, agreement = matching.match(self.main_codes, fit.codes, refit.weights)
+        order, agreement = matching.match(self.main_codes, matching.score(fit, refit.cells), refit.weights)
         return {"converged": converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

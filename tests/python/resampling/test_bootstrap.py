@@ -6,9 +6,13 @@ import threading
 import numpy as np
 import pytest
 from helpers import QUICK, every_estimator, holed, panel, spearman
+from scipy.stats import norm
 
 import fsdam
 from fsdam.resampling import batches
+from fsdam.resampling.draws import Design
+from fsdam.resampling.inference import intervals
+from fsdam.tables import table, training
 
 
 def test_a_replicate_is_a_plain_refit_with_the_rows_weights_and_gaps(data):
@@ -67,11 +71,75 @@ def test_components_that_swap_are_matched_and_counted():
 def test_intervals_narrow_with_the_root_of_the_rows():
     def width(n):
         values = panel(n, 6, m=2)[0]
-        table = fsdam.bootstrap(QUICK["FSDAM"](), values, 60, random_state=0).correlations
-        assert table.estimate.between(table.lower, table.upper).all()
-        return (table.upper - table.lower).median()
+        pairs = fsdam.bootstrap(QUICK["FSDAM"](), values, 60, random_state=0).correlations
+        assert pairs.estimate.between(pairs.lower, pairs.upper).all()
+        return (pairs.upper - pairs.lower).median()
 
     assert 2 < width(100) / width(900) < 4.5
+
+
+@pytest.mark.parametrize("level", [0.6, 0.95])
+def test_intervals_are_as_wide_as_the_estimates_vary_between_studies(level):
+    def figures(model):
+        return np.r_[model.explained_variance_ratio_, model.correlations_[:, 0], model._fitted.curves()[1][0, 20]]
+
+    rng = np.random.default_rng(0)
+    studies = rng.normal(size=(60, 150, 1)) + rng.normal(size=(60, 150, 4))
+    fits = [fsdam.FSDAM(1, transformation="none").fit(study) for study in studies]
+    true, widths = 2 * norm.ppf((1 + level) / 2) * np.std([figures(fit) for fit in fits], 0), []
+    for fit, study in zip(fits[:4], studies, strict=False):
+        result = fsdam.bootstrap(fit, study, 60, level=level, random_state=0)
+        shares, pairs, bands = result.components, result.correlations, result.bands[:, 0, 20]
+        widths.append(
+            [*shares.explained_upper - shares.explained_lower, *pairs.upper - pairs.lower, *bands[1] - bands[0]]
+        )
+    for ratios in np.split(np.mean(widths, 0) / true, [1, 5]):
+        assert 0.75 < ratios.mean() < 1.3
+
+
+def test_the_normal_interval_takes_the_bias_off():
+    limits = intervals.normal(np.array([10.0]), np.array([[9.0], [11.0], [13.0]]), 0.9)
+    np.testing.assert_allclose(limits[:, 0], norm.interval(0.9, 9, 2))
+
+
+@pytest.mark.parametrize("strata", [None, np.arange(40) // 2], ids=["simple", "pairs"])
+def test_only_the_part_of_a_variance_that_is_linear_in_the_counts_is_kept(strata):
+    values = np.random.default_rng(0).normal(size=40)
+    design = Design.of(training.select_training(table.read(values[:, None]), None), strata, None, 0)
+    means = np.array([values[design.draw(number)].mean() for number in range(2000)])
+    z = (means - means.mean()) / means.std()
+    # Var(z + z^2 / 2) = 1 + 1 / 2 for a normal z.
+    assert intervals.linear_share(np.c_[z, z + z**2 / 2], design) == pytest.approx([1, 2 / 3], abs=0.08)
+
+
+def test_a_solid_component_is_told_from_an_arbitrary_one_though_both_swap():
+    values = np.c_[panel(200, 8, m=2)[0], np.random.default_rng(1).normal(size=(200, 8))]
+    result = fsdam.bootstrap(QUICK["FSDAM"](3), values, 20, random_state=0)
+    assert result.components.reproduced[:2].tolist() == [1, 1]
+    assert result.components.reproduced.iloc[2] < 0.5
+    assert "Not reproduced" in str(result)
+    main = QUICK["FSDAM"](3).fit(values).transform(values)
+    np.testing.assert_allclose(result.agreement[0], np.diag(spearman(result.scores[0], main)), atol=1e-6)
+
+
+@pytest.mark.parametrize("transformation", ["auto", "none"])
+@pytest.mark.parametrize("design", ["plain", "gaps", "weights", "clusters"])
+def test_a_marker_that_is_constant_in_a_replicate_leaves_its_scores_ordinary(design, transformation):
+    values = np.c_[panel(300, 6, m=2)[0], np.r_[0.7, [0.1] * 299]]
+    values[1:] = holed(values[1:], 0.15 * (design == "gaps"))
+    weights = np.linspace(1, 3, 300) if design == "weights" else None
+    clusters = np.arange(300) ** 0.8 // 1 if design == "clusters" else None
+    model = QUICK["FSDAM"](3, transformation=transformation)
+    result = fsdam.bootstrap(model, values, 8, sample_weight=weights, clusters=clusters, random_state=0)
+    assert len(lacking := result.scores[result.counts[:, 0] == 0])
+    assert np.abs(lacking).max() < 10
+
+
+def test_the_printout_of_a_wide_table_is_a_page():
+    values = panel(60, 120)[0]
+    lines = str(fsdam.bootstrap(QUICK["FSDAM"](12), values, 2, random_state=0)).splitlines()
+    assert len(lines) < 45
+    assert max(map(len, lines)) <= 80
 
 
 @every_estimator
@@ -112,7 +180,7 @@ def test_a_bad_design_is_refused(arguments, message, data, model):
 
 
 def test_an_interrupt_stops_the_workers_too(data, monkeypatch):
-    stopped, run_batch = threading.Event(), batches._run_batch
+    stopped, run_batch = threading.Event(), batches._Batch.__call__
 
     def watched(*arguments):
         try:
@@ -122,7 +190,7 @@ def test_an_interrupt_stops_the_workers_too(data, monkeypatch):
 
     model = QUICK["PublishedFSDAM"]().fit(data)
     model._fitted.options.epochs = 10**7
-    monkeypatch.setattr(batches, "_run_batch", watched)
+    monkeypatch.setattr(batches._Batch, "__call__", watched)
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         fsdam.bootstrap(model, data, 4, n_jobs=2)

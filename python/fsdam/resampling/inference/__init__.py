@@ -1,0 +1,1 @@
+"""From a bootstrap's replicates to intervals."""

@@ -1,0 +1,61 @@
+"""How well a fitted model predicts each cell of new rows from the rest of its row."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsdam.engine.autoencoder.holdout import predictions, unadjusted
+from fsdam.engine.autoencoder.scoring import NetworkScorer, Scorer
+from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.observation.scales import Cells
+from fsdam.model.fitted import Model
+from fsdam.support.messages import InputError, word
+from fsdam.tables.table import Table, some_rows
+
+from . import NEXT_TO_NONE
+
+FOLDS = 10  # the variables are hidden a tenth at a time
+MOST_ROWS = 10_000
+
+
+def score(model: Model, table: Table) -> float:
+    """Q^2 = 1 - sum (F(x) - F(prediction))^2 / sum (F(x) - 1/2)^2, with F a variable's mid-ranks in this table.
+
+    Ranks owe nothing to the scales, limits and wild cells that a fit has chosen, so any two fits can be compared.
+    Each component is charged a twentieth of one variable's share, so that one which adds nothing loses.
+    """
+    table = table.take(some_rows(len(table.values), MOST_ROWS))
+    values, predicted = table.values, model.columns.widen(_predicted(model, table))
+    if table.sides is not None:  # a prediction beyond a censored cell's limit is right
+        predicted = np.where((predicted - values) * table.sides > 0, values, predicted)
+    residual = total = 0.0
+    for x, guess, seen in zip(values.T, predicted.T, ~np.isnan(values.T), strict=True):
+        if seen.any():
+            distinct, which, counts = np.unique(x[seen], return_inverse=True, return_counts=True)
+            levels = (counts.cumsum() - counts / 2) / counts.sum()
+            residual += np.square(levels[which] - np.interp(guess[seen], distinct, levels)).sum()
+            total += np.square(levels[which] - 0.5).sum()
+    if not total:
+        raise InputError(f"The score compares rows with one another, and {word('X')} has no two that differ.")
+    return float(1 - residual / total - NEXT_TO_NONE * model.n_components / len(model.columns.kept))
+
+
+def _predicted(model: Model, table: Table) -> np.ndarray:
+    """Each varying variable in its own units, from the cells of the other folds."""
+    p = len(model.columns.kept)
+    folds, unexplained = np.random.default_rng(0).permutation(p) % FOLDS, 1 - model.report.explained[-1:]
+
+    def predict(scorer: Scorer, cells: Cells) -> Tensor:
+        assert isinstance(scorer, NetworkScorer)
+        observer, device, result = scorer.observer, cells.x.device, torch.empty_like(cells.x)
+        errors = tensor(model.columns.narrow(unexplained), device) * observer.gaussian.variances()
+        for fold in np.unique(folds):
+            hidden = torch.from_numpy(folds == fold).to(device).expand_as(result)
+            left = observer.read(cells.without(hidden)).cells
+            sample = Sample(y := observer.expected(left), left.seen(), torch.ones_like(y[..., :1]))
+            fitted = predictions(scorer.network, sample, scorer.network.encode(y), errors)
+            result = observer.in_units(unadjusted(observer, fitted, cells.covariates)).where(hidden, result)
+        return result
+
+    return model.by_rows(table, p, predict)
