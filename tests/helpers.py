@@ -79,3 +79,16 @@ def largest_step_backwards(model, seed=0):
 
 def randn(*shape, seed=0):
     return torch.from_numpy(np.random.default_rng(seed).standard_normal(shape))
+
+
+def assays(n, p=12, seed=0, m=3):
+    """Saturating assays as an instrument reports them, with noise in proportion to the signal; and their latents."""
+    rng = np.random.default_rng(seed)
+    latents = rng.standard_normal((n, m))
+    logs = 2 * np.tanh(rng.uniform(0.4, 1.2, p) * latents[:, np.arange(p) % m] + rng.uniform(-0.5, 0.5, p))
+    return pd.DataFrame(np.exp(3 + logs + rng.normal(0, 0.3, (n, p)))).add_prefix("M"), latents
+
+
+def least_agreement(a, b):
+    """Of the columns of a, the least |Spearman| with its best match in b."""
+    return np.abs(spearman(a, b)).max(1).min()

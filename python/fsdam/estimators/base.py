@@ -55,7 +55,10 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         uncertain, which is 0 if all of its cells were measured.
         """
         model = self._model()
-        return self._as_scores(model.standard_errors(model.read(X)), self.transform(X))
+        found = model.read(X)
+        errors = model.standard_errors(found)
+        plain = isinstance(self.transform(found.take(slice(0))), np.ndarray)
+        return errors if plain else self._as_scores(errors, self.transform(X))
 
     def impute(self, X: Any, n_draws: int | None = None, random_state: Any = None) -> Any:
         """A copy of X with its gaps and its declared censored cells predicted; everything else is untouched.

@@ -1,5 +1,6 @@
 """What a row's unknown cells would have been: their expectations, and draws for multiple imputation."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,12 @@ from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.em import fit_gaussian
 from fsdam.engine.observation.scales import Cells
+from fsdam.engine.observation.wild import SURPRISE
 
 from .scoring import Curvature, Scorer
+
+TRIAL_SHARE = 0.15
+TRIAL_PRIOR = 50  # cells that each marker's trial borrows from the others', and theirs from a right posterior
 
 
 def with_companions(cells: Intervals, covariates: Tensor | None, companions: Tensor) -> Intervals:
@@ -67,22 +72,42 @@ class Imputer:
     def __init__(self, scorer: Scorer, cells: Cells) -> None:
         assert scorer.curvature is not None
         self.scorer, self.curvature, self.p = scorer, scorer.curvature, cells.x.shape[2]
-        reading = scorer.observer.read(cells)
+        self.given, reading = cells, scorer.observer.read(cells)
         self.cells, self.effects = reading.cells, 0.0 if reading.offset is None else reading.offset
-        self.bend = self._bend(self.cells)
+        self.codes = self._codes(self.cells)
+        self.bend = self.curvature.bend(scorer, self.codes)
         straight = with_companions(self.cells.less(self.bend), cells.covariates, self.curvature.companions)
         self.posterior = condition(self.curvature.gaussian, straight)
         self.least = pad(scorer.observer.least() - self.effects - self.bend, (0, straight.lower.shape[2] - self.p))
 
-    def _bend(self, cells: Intervals) -> Tensor:
-        return self.curvature.bend(self.scorer, self.scorer.codes(cells, self.curvature.trend.shape[1]).nan_to_num(0.0))
+    def _codes(self, cells: Intervals) -> Tensor:
+        return self.scorer.codes(cells, self.curvature.trend.shape[1]).nan_to_num(0.0)
+
+    @cached_property
+    def _uncertainty(self) -> Tensor:
+        return self.scorer.standard_errors(self.cells)[..., : self.codes.shape[2]].nan_to_num(1.0).clamp_max(1)
 
     def expected(self) -> Tensor:
         """The expectations on the working scale, in the markers' units."""
         y = self.posterior.mean(self.least)[..., : self.p] + self.bend
         return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)
 
-    def draw(self, parameters: Parameters, rows: Tensor, rng: np.random.Generator) -> Tensor:
+    def widening(self, rng: np.random.Generator) -> Tensor:
+        """The factor (B, 1, p) by which the posterior understates its errors, as cells that are hidden show.
+
+        The Gaussian was fitted about codes that had seen each cell, and those of a gap have not.
+        """
+        measured = self.cells.lower == self.cells.upper
+        hidden = measured & (tensor(rng.random(measured.shape), measured.device) < TRIAL_SHARE)
+        trial = Imputer(self.scorer, self.given.without(hidden))
+        mean, unknowns = trial.posterior.mean(), trial.posterior.unknowns
+        variances = unknowns.put(torch.ones_like(mean), trial.posterior.solved.variances())[..., : self.p]
+        squares = (self.cells.lower - trial.bend - mean[..., : self.p]).square() / variances
+        total, count = squares.clamp_max(SURPRISE**2).where(hidden, 0).sum(1, keepdim=True), hidden.sum(1, keepdim=True)
+        pooled = (total.sum(2, keepdim=True) + TRIAL_PRIOR) / (count.sum(2, keepdim=True) + TRIAL_PRIOR)
+        return ((total + TRIAL_PRIOR * pooled) / (count + TRIAL_PRIOR)).sqrt().clamp_min(1)
+
+    def draw(self, parameters: Parameters, rows: Tensor, widening: Tensor, rng: np.random.Generator) -> Tensor:
         """One completion, for markers that were learnt from so many `rows`, (B, 1, p).
 
         If e ~ N(0, C^-1) then C e ~ N(0, C), so each row's covariance C turns a disturbance into its deviation. The
@@ -98,7 +123,10 @@ class Imputer:
         predictors = pad(gaussian.solve(mean - gaussian.mean) @ gaussian.loadings, (1, 0), value=1)
         deviations = posterior.solved.times(own) * (parameters.spread / (2 * rows).sqrt()).exp()
         deviations += posterior.solved.times(predictors @ parameters.coefficients) / rows.sqrt()
+        deviations[..., : self.p] *= widening
         y = posterior.quantiles(deviations, self.least)[..., : self.p] + self.bend
-        # A gap follows the curves at the codes that were drawn, which matters where a whole assay is missing.
-        y += (self._bend(Intervals(y, y)) - self.bend) * ~self.cells.seen()
+        # Where a whole assay is missing, its gaps follow the curves at the codes that were drawn. Where the codes
+        # are known anyway, what a draw does to them is its own noise, which must not be bent.
+        codes = self.codes.lerp(self._codes(Intervals(y, y)), self._uncertainty)
+        y += (self.curvature.bend(self.scorer, codes) - self.bend) * ~self.cells.seen()
         return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)

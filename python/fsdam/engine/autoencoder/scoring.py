@@ -12,9 +12,11 @@ from fsdam.engine.observation.observer import Observer
 
 from .networks import Autoencoder
 
+TRUST = 0.8  # in a bend, which was fitted about codes that had seen the cell; beats 1 on real and on linear tables
+
 
 class Curvature(NamedTuple):
-    """y = bend(z) + a Gaussian row, where bend(z) = g(z) - z trend is what stage m's decoder adds to a line.
+    """y = bend(z) + a Gaussian row, where bend(z) = TRUST (g(z) - z trend): what a decoder adds to a line.
 
     The Gaussian also spans k companions: preserved covariates, which inform the imputations where a table has them.
     """
@@ -24,7 +26,7 @@ class Curvature(NamedTuple):
     gaussian: Gaussian  # of p + k variables
 
     def bend(self, scorer: "Scorer", codes: Tensor) -> Tensor:
-        return scorer.decode(codes).baddbmm_(codes, self.trend, alpha=-1)
+        return scorer.decode(codes).baddbmm_(codes, self.trend, alpha=-1).mul_(TRUST)
 
 
 class Scorer(Protocol):

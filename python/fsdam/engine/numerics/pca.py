@@ -32,9 +32,11 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     _, n, p = rows.shape
     if p <= EXACT_UP_TO:
         return root(rows.mT @ rows).mT.flip(2)
-    # The random start goes to the rows by their rank in length, so their order does not matter.
-    ranks = argsort(argsort(rows.norm(dim=2)))
-    basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks]
+    # The random start goes to the rows by their rank in length, and by their side of the longest, so that neither
+    # their order nor their signs matter.
+    order = argsort(rows.norm(dim=2))
+    ranks, sides = argsort(order), sign_of(rows @ rows.take_along_dim(order[:, -1:, None], 1).mT)
+    basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks] * sides
     for _ in range(passes):
         basis = torch.linalg.qr(rows @ (rows.mT @ basis)).Q
     loadings = rows.mT @ basis

@@ -10,7 +10,7 @@ from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
 
 FULL_UP_TO = 128  # markers; a wider covariance is held as FACTORS leading axes plus a diagonal
 FACTORS = 16
-SHRINKAGE = 0.15  # times markers over rows: how far correlations move towards 0, which steadies the regressions
+SHRINKAGE = 0.1  # times markers over rows: how far correlations move towards 0, which steadies the regressions
 
 
 class Gaussian(NamedTuple):

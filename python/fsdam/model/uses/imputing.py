@@ -39,13 +39,16 @@ def draws(model: Model, table: Table, n_draws: Any, random_state: Any) -> Iterat
     count, seed = checks.whole("n_draws", n_draws, 1, MOST_DRAWS), checks.seed(random_state)
     require_memory(16 * count * table.values.size, f"{count:,} completed tables", f"Lower {word('n_draws')}.")
     learnt_from = model.rows.effective * (1 - model.columns.narrow(model.report.missing) / model.rows.total)
-    rng = np.random.default_rng(seed)
+    # Streams of their own: the user may well have hidden the cells with this very seed.
+    first, *streams = np.random.SeedSequence(seed).spawn(1 + count)
+    rng = np.random.default_rng(first)
 
     def drawn(scorer: Scorer, cells: Cells) -> Tensor:
         imputer, rows = Imputer(scorer, cells), tensor(learnt_from.clip(2), cells.x.device)[None, None]
+        widening = imputer.widening(rng)
         # Every block of rows makes the same draws of the parameters.
-        each = (draw_parameters(imputer.curvature.gaussian, np.random.default_rng([seed, 1, k])) for k in range(count))
-        return torch.cat([imputer.draw(parameters, rows, rng) for parameters in each], 2)
+        each = (draw_parameters(imputer.curvature.gaussian, np.random.default_rng(own)) for own in streams)
+        return torch.cat([imputer.draw(parameters, rows, widening, rng) for parameters in each], 2)
 
     found = model.by_rows(table, count * len(model.columns.kept), drawn)
     return (_within_limits(table, model.columns.widen(values)) for values in np.hsplit(found, count))

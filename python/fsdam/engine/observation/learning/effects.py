@@ -19,7 +19,7 @@ from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.wild import tamed
 
-from .em import MOST_ROUNDS, SETTLED, first_guess, maximise
+from .em import MOST_ROUNDS, first_guess, maximise, unsettled
 
 PRIOR_GROUPS = 4.0  # what the other markers, or the earlier plates, count for in a marker's variance between groups
 
@@ -110,7 +110,7 @@ def fit_effects(
         effects = found if effects is None else choose(running, found, effects)
         move = design.offset(effects) - offset
         offset += move
-        running = running & ((weights.mT @ move.square()).amax(2, keepdim=True) > (SETTLED / 2) ** 2)
+        running = running & unsettled(2 * move, weights)
         if not running.any():
             break
         if known is None and not adjusted.complete:

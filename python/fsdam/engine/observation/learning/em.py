@@ -10,7 +10,7 @@ from fsdam.engine.observation.gaussian import Gaussian, from_moments
 from fsdam.engine.observation.intervals import Intervals
 
 MOST_ROUNDS = 60
-SETTLED = 0.01  # standard deviations
+SETTLED = 0.2  # of a mean's standard error
 
 
 def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
@@ -31,8 +31,13 @@ def maximise(y: Tensor, weights: Tensor, doubt: Doubt | None) -> Gaussian:
     return from_moments(mean, torch.cat([rows, doubt.rows], 1), doubt.rest, size)
 
 
+def unsettled(move: Tensor, weights: Tensor) -> Tensor:
+    """Whether any marker's root mean square move in a round exceeds SETTLED / sqrt(rows), (B, 1, 1)."""
+    return (weights.mT @ move.square()).amax(2, keepdim=True) > SETTLED**2 * weights.square().sum(1, keepdim=True)
+
+
 def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = None) -> Gaussian:
-    """EM, until no marker's expected cells move by more than SETTLED standard deviations (root mean square)."""
+    """EM, until the expected cells have settled."""
     if cells.complete:
         return first_guess(cells, weights)
     gaussian = first_guess(cells, weights) if start is None else start
@@ -43,7 +48,7 @@ def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = Non
         y, sites = posterior.mean(), posterior.sites
         gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights)), gaussian)
         if last is not None:
-            running = running & ((weights.mT @ last.sub_(y).square_()).amax(2, keepdim=True) > SETTLED**2)
+            running = running & unsettled(last.sub_(y), weights)
             if not running.any():
                 break
         last = y

@@ -1,0 +1,72 @@
+"""Each marker's values in increasing order, and what can be read off them: quantiles, and piles at the ends."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+FEW_VALUES = 10  # a marker with no more distinct values, each of them repeated, is discrete
+TRIM = 0.015  # of a marker's cells at either end may be typos, and have no say in its limits or its scale
+FEWEST_CELLS = 12  # say too little of a marker's scale or its tails
+PILE = 4  # cells, at the least, make a floor or a ceiling
+
+
+class Sorted(NamedTuple):
+    """Series (B, p, n), of which the values from `start` to before `stop` count. Gaps come last, as inf."""
+
+    values: Tensor
+    start: Tensor  # (B, p, 1)
+    stop: Tensor
+
+    @property
+    def size(self) -> Tensor:
+        return self.stop - self.start
+
+    def at(self, places: Tensor) -> Tensor:
+        return self.values.gather(2, places.minimum(self.stop - 1).clamp_min(0))
+
+    def below(self, value: Tensor) -> Tensor:
+        """How many cells are less than the value."""
+        return torch.searchsorted(self.values, value)
+
+    def up_to(self, value: Tensor) -> Tensor:
+        return torch.searchsorted(self.values, value, right=True)
+
+    def between(self, low: Tensor, high: Tensor) -> "Sorted":
+        """The values strictly between those."""
+        return Sorted(self.values, self.up_to(low).maximum(self.start), self.below(high).minimum(self.stop))
+
+    def least(self) -> Tensor:
+        return self.at(self.start)
+
+    def most(self) -> Tensor:
+        return self.at(self.stop - 1)
+
+    def quantiles(self, *levels: float) -> tuple[Tensor, ...]:
+        """Each between two neighbours, so that it is no one participant's value."""
+        places = self.start + (self.values.new_tensor(levels) * (self.size - 2)).round().long().clamp_min(0)
+        return (self.at(places) / 2 + self.at(places + 1) / 2).split(1, 2)
+
+    def trimmed(self) -> tuple[Tensor, Tensor]:
+        """The least and the greatest value, possible typos aside."""
+        aside = (TRIM * self.size.double()).ceil().long() * (self.size >= FEWEST_CELLS)
+        return self.at(self.start + aside), self.at(self.stop - 1 - aside)
+
+    def piles(self) -> tuple[Tensor, Tensor]:
+        """The values at which the cells pile up at either end, or infinities."""
+        (low, high), (lowish, highish) = self.trimmed(), self.quantiles(0.05, 0.95)
+        inner = self.between(low, high)
+        ends, neighbours = torch.cat([low, high], 2), torch.cat([inner.least(), inner.most()], 2)
+        tied, next_tied = (self.up_to(each) - self.below(each) for each in (ends, neighbours))
+        beyond = torch.cat([self.below(low), self.stop - self.up_to(high)], 2)
+        # More than rounding would give, with next to nothing beyond; and not a rare code far out, such as 9999.
+        piled = (tied >= PILE) & (tied > 2 * next_tied) & (tied >= 4 * beyond) & (inner.size > 0)
+        piled &= (tied >= 0.05 * self.size) | ((ends - neighbours).abs() < 3 * (highish - lowish))
+        floor, ceiling = ends.where(piled, ends.new_tensor([-torch.inf, torch.inf])).split(1, 2)
+        return floor.contiguous(), ceiling.contiguous()
+
+    def discrete(self) -> Tensor:
+        """Few values, most of them repeated. A floor with a handful of measurements above it is no such marker."""
+        steps = (self.values.diff() > 0).sum(2, keepdim=True) - (self.stop < self.values.shape[2]).long()
+        above = self.stop - self.up_to(self.trimmed()[0])
+        return (steps > 0) & (steps < FEW_VALUES) & ((above >= 2 * steps) | (above < 2))
