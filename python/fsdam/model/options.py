@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+from fsdam.engine.factors.estimation.method import Joint
 from fsdam.support import checks
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import check_device
@@ -247,10 +248,10 @@ class FactorOptions(IteratedOptions):
     estimator = "MonotoneFactors"
     standardize: ClassVar[bool] = True  # type: ignore[misc]  # no option: each marker has its own noise and so its unit
 
-    rotation: str = "varimax"
-    flexibility: float = 1.0
-    max_iter: int = 1000
-    tol: float = 1e-4
+    rotation: str = Joint.rotation
+    flexibility: float = Joint.flexibility
+    max_iter: int = Joint.max_iter
+    tol: float = Joint.tol
 
     def __post_init__(self) -> None:
         super().__post_init__()

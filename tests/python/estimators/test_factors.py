@@ -151,6 +151,14 @@ def test_a_long_table_is_fitted_on_some_rows_and_described_whole(monkeypatch):
     np.testing.assert_allclose(thinned.correlations_, spearman(assays(3000)[0], thinned.transform(x)), atol=0.12)
 
 
+def test_bootstrap_replicates_are_matched_to_the_factors():
+    x = assays(200, 6, 2)[0]
+    model = MonotoneFactors(2).fit(x)
+    replicates = fsdam.bootstrap(model, x, 6, random_state=0).scores
+    agreement = np.array([spearman(model.transform(x), scores).diagonal() for scores in replicates])
+    assert 0.98 < agreement.min() < 0.9999
+
+
 def test_imputation_beats_straight_lines():
     x = panel(400, 12)[0]
     errors = [np.square(MonotoneFactors(3, flexibility=f).fit(holed(x)).impute(holed(x)) - x).sum() for f in (0, 1)]

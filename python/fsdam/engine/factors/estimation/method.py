@@ -60,7 +60,7 @@ class Joint:
     max_iter: int = 1000
     tol: float = 1e-4
     # Each marker's noise is estimated as if this many more rows had shown the markers' mean noise. A factor is then
-    # less easily taken over by one marker, and half as many refits change one.
+    # less easily taken over by one marker: in linear fits to real panels, half as many refits changed one.
     pooling: float = 10.0
 
     def fit(self, rows: Evidence, m: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
