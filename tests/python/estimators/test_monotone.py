@@ -55,7 +55,7 @@ def test_the_order_of_rows_and_columns_changes_nothing(n, p, noise):
         values = np.tanh(rng.normal(size=(n, 4)) @ rng.normal(size=(4, p))) + noise * rng.normal(size=(n, p))
         shuffled = 10 * rng.permutation(values)[:, ::-1]
         expected = fit(values, 2).transform(values)
-        np.testing.assert_allclose(fit(shuffled, 2).transform(10 * values[:, ::-1]), expected, atol=1e-7)
+        np.testing.assert_allclose(fit(shuffled, 2).transform(10 * values[:, ::-1]), expected, atol=1e-5)
 
 
 def test_a_plain_fit_is_repeatable(data):

@@ -14,8 +14,8 @@ RECORD_EVERY = 100
 SPLITTING_SHIFT = 0.3  # near the middle of the spectrum of a Hessian with unit diagonal
 SPLITTING_STEPS = 25  # between two checks of convergence
 SPLITTING_ROUNDS = 400
-SPLITTING_TOLERANCE = 1e-4  # of the most that one coefficient alone gains
-GRADIENT_TOLERANCE = 1e-6  # on what one more step would gain, in the variance of a standardised variable
+SPLITTING_TOLERANCE = 1e-4  # on what moving single coefficients would gain, in the variance of a standardised variable
+GRADIENT_TOLERANCE = 1e-6  # on what one more step of conjugate gradients would gain, likewise
 
 # Reads the parameters that the solver was given, writes the gradient, and returns the loss, (B,).
 Objective = Callable[[], Tensor]
@@ -32,15 +32,16 @@ def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
     """The x >= 0 that minimises x' hessian x / 2 - linear' x, for each column of `linear`.
 
     Douglas-Rachford splitting: reflecting in the constraint is |.| and reflecting in the quadratic
-    is affine, so a step is three operations however many columns there are.
+    is affine, so a step is three operations however many columns there are. The problem is taken to be
+    the least squares of standardised variables, which sets the scale of the tolerance.
     """
     scale = hessian.diagonal(dim1=1, dim2=2).rsqrt()[..., None]
     hessian, linear = hessian * scale * scale.mT, linear * scale
     identity = torch.eye(hessian.shape[1], dtype=hessian.dtype, device=hessian.device)
     inverse = torch.linalg.inv(hessian + SPLITTING_SHIFT * identity)
     reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ linear
-    allowed = SPLITTING_TOLERANCE * linear.square().amax((1, 2), keepdim=True)
-    point, found, done = 0.9 * offset, torch.zeros_like(linear), torch.zeros_like(allowed, dtype=torch.bool)
+    point, found = 0.9 * offset, torch.zeros_like(linear)
+    done = linear.new_zeros(len(linear), 1, 1, dtype=torch.bool)
     for _ in range(SPLITTING_ROUNDS):
         for _ in range(SPLITTING_STEPS):
             point.lerp_(torch.baddbmm(offset, reflection, point.abs()), 0.9)
@@ -51,7 +52,7 @@ def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
         found = found.where(done, x * length)
         # At the minimum, each element of x or of the gradient is 0, and neither is negative.
         violation = torch.minimum(x * length, image * length - linear).square().sum(1, keepdim=True)
-        done = done | (violation.amax(2, keepdim=True) <= allowed)
+        done = done | (violation.amax(2, keepdim=True) <= SPLITTING_TOLERANCE)
         if done.all():
             return found * scale
     raise FloatingPointError(

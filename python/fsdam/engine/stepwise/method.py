@@ -32,11 +32,11 @@ class Monotone(Search):
         signs = search.weights.new_tensor(self.signs)[None, None]
         thinned = sample.y.shape[1] > search.y.shape[1]
         earlier, copies, errors = Earlier.none(search), weight_of_copies(search), data.variances
-        residuals, mse = earlier.remainder, sample.pooled(errors)
+        residuals, mse = earlier.remainder, errors.mean(2)
         # A thinned search keeps to stages of its own, whose codes are uncorrelated on its own rows.
         searched, done, last = list[Stage](), list[Stage](), None
         for _ in range(m):
-            rows = _residual_rows(search, searched, earlier.codes, residuals)
+            rows = _residual_rows(search, searched, earlier.codes, residuals).mul_(search.precedence)
             given = Given(earlier, rows, errors, data.variances, copies)
             best, solution, tie = self.find(search, given, signs, starts, tick)
             residuals, errors, directions = best.decoded.residuals, best.decoded.errors, best.decoded.directions
@@ -45,10 +45,10 @@ class Monotone(Search):
             trained = own = Trained(best.stage, codes, errors, solution, directions, None if self.enforces else tie)
             if thinned:
                 trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.codes)
-            if last is not None and (worse := sample.pooled(trained.errors) > mse).any():
+            if last is not None and (worse := trained.errors.mean(2) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last = trained if self.enforces else by_convention(sample, trained, search.precedence)
-            before, mse = mse, sample.pooled(last.errors)
+            before, mse = mse, last.errors.mean(2)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]))
             own = own if thinned else last
             done.append(last.stage)

@@ -17,6 +17,7 @@ from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts, best_of
 
 from .axes import Covariance, chance_of_rival, simple_axis
+from .constants import BENT_STAGES, SETTLED_ERROR
 from .decoder import Decoded, Regression
 from .earlier import Coding, Earlier
 from .encoder import bend, linear_encoder, precisions
@@ -91,28 +92,29 @@ class Search:
         errors = best.decoded.errors
         chi_squares = sample.size * regression.loadings.square() / given.errors.clamp_min(NEGLIGIBLE)
         metric = torch.ones_like(errors) if self.contrast else precisions(coding, errors, given.variances, chi_squares)
-        history = [sample.pooled(given.errors), sample.pooled(errors)]
-        running, iterations = torch.ones_like(history[0], dtype=torch.bool), torch.zeros_like(history[0])
+        history = [given.errors.mean(2), errors.mean(2)]
+        running = torch.full_like(history[0], earlier.codes.shape[2] < BENT_STAGES, dtype=torch.bool)
+        iterations = torch.zeros_like(history[0])
         for _ in range(self.max_iter):
+            if not running.any():
+                break
             tick()
             encoder = bend(sample, earlier, best.coding.code, best.decoded, layout.n_knots, metric)
             coding = earlier.decorrelate(encoder, encoder(sample.y), sample.weights)
             trial = Pair(coding, Regression.of(sample, earlier, layout, coding.code).solve(ridge, signs))
-            old, new = sample.pooled(best.decoded.errors * metric), sample.pooled(trial.decoded.errors * metric)
+            old, new = (best.decoded.errors * metric).mean(2), (trial.decoded.errors * metric).mean(2)
             iterations += running
             # A bend that helps is kept however little it does, so that no component jumps at `tol`.
             helped = running & (old - new > NEGLIGIBLE)
-            running = running & (old - new > self.tol * (old + 1e-3))
+            running = running & (old - new > self.tol * (old + SETTLED_ERROR))
             best = choose(helped[..., None], trial, best)
-            history.append(sample.pooled(best.decoded.errors).where(helped, torch.nan))
-            if not running.any():
-                break
-        loss = sample.pooled(best.decoded.errors)
+            history.append(best.decoded.errors.mean(2).where(helped, torch.nan))
+        loss = best.decoded.errors.mean(2)
         return Outcome(best, Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0]), tie)
 
     def _axis(self, sample: Sample, given: Given, signs: Tensor, starts: Starts) -> tuple[Tensor, Tensor]:
         """The linear score to start from, as weights on the variables (B, p, 1), and how nearly another ties."""
-        rows, remainder = given.rows * sample.precedence, given.earlier.remainder
+        rows, remainder = given.rows, given.earlier.remainder
         if any(starts.numbers):  # a further start looks at randomly reweighted rows
             purpose, shape = (given.earlier.codes.shape[2], 1), (rows.shape[1], 1)
             weights = starts.draw(purpose, lambda rng: rng.exponential(size=shape), rows.device)
