@@ -8,14 +8,12 @@ LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide ta
 # The decoder's units
 BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
-NEW_CODE_WEIGHT = 0.7  # of the new code in a broad unit, against 1 for the earlier codes together
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
 
 # The decoder's ridge
 RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...
 RIDGE_RANGE = 16.0  # ... which goes this many times lower and higher
 TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off beyond the data
-ERROR_FLOOR = 0.03  # in the choice of ridge, so that a variable that is rebuilt almost exactly does not decide alone
 
 # The encoder
 BENT_STAGES = 32  # later encoders stay linear, which halves the time of a fit with hundreds of components

@@ -18,7 +18,7 @@ from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, sign
 from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.solvers import conjugate_gradients
 
-from .constants import ERROR_FLOOR, RIDGE, RIDGE_RANGE, TREND_PENALTY
+from .constants import RIDGE, RIDGE_RANGE, TREND_PENALTY
 from .earlier import Earlier, code_variance
 from .units import Layout
 
@@ -86,7 +86,7 @@ class Regression(NamedTuple):
             leverage = copies * (linear_leverage + whitened.square().sum(2, keepdim=True))
             squares = sample.mask(torch.baddbmm(earlier.remainder, whitened, coefficients, alpha=-1).square_())
             errors.append((sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT @ squares)
-        relative = torch.stack(errors) / sample.coverage.clamp_min(TINY) + ERROR_FLOOR
+        relative = torch.stack(errors) / sample.coverage.clamp_min(TINY) + NEGLIGIBLE
         # The lowest point of the parabola through the three: a choice among them would jump with the data.
         weak, middle, strong = relative.log().sum(3, keepdim=True)
         lowest = (weak - strong) / (2 * (weak - 2 * middle + strong)).clamp_min(NEGLIGIBLE)

@@ -14,7 +14,7 @@ from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.starts import Starts
 
-from .constants import BROAD_REACH, BROAD_SLOPE, KNOT_SLOPE, NEW_CODE_WEIGHT
+from .constants import BROAD_REACH, BROAD_SLOPE, KNOT_SLOPE
 from .earlier import Earlier
 
 
@@ -58,6 +58,6 @@ def lay_out(k: int, earlier: Earlier, starts: Starts) -> Layout:
     skewness = earlier.projector[:, :1] @ codes.pow(3)
     emphasis = sign_of(skewness).mT * earlier.gains.clamp_min(NEGLIGIBLE).sqrt()[..., None]
     directions = pad(normalize(torch.special.ndtri(towards) * emphasis, dim=1), (0, 0, 0, 1))
-    directions[:, -1, n_free:] = NEW_CODE_WEIGHT
+    directions[:, -1, n_free:] = 1  # the new code counts as much as the earlier ones together
     centres = BROAD_REACH * (2 * places - 1)
     return Layout(BROAD_SLOPE * normalize(directions, dim=1), -BROAD_SLOPE * centres, n_free, n_knots)

@@ -7,7 +7,7 @@ from scipy.optimize import lsq_linear
 
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.stepwise.constants import ERROR_FLOOR, RIDGE, RIDGE_RANGE
+from fsdam.engine.stepwise.constants import RIDGE, RIDGE_RANGE
 from fsdam.engine.stepwise.decoder import Regression
 from fsdam.engine.stepwise.earlier import Earlier
 from fsdam.engine.stepwise.encoder import linear_encoder
@@ -72,7 +72,7 @@ def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least
             rest, out = design[rows != row], rows == row
             coefficients = np.linalg.solve(rest.T @ rest / 60 + ridge * penalty, rest.T @ y[~out] / 60)
             errors += np.square(y[out] - design[out] @ coefficients).sum(0) / 60
-        return np.log(errors + ERROR_FLOOR).sum()
+        return np.log(errors).sum()
 
     curve = np.polyfit([-1, 0, 1], [left_out(RIDGE * unit * RIDGE_RANGE**step) for step in (-1, 0, 1)], 2)
     lowest = -curve[1] / (2 * curve[0])
