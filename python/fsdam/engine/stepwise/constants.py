@@ -18,10 +18,10 @@ TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off be
 # The encoder
 BENT_STAGES = 32  # later encoders stay linear, which halves the time of a fit with hundreds of components
 SETTLED_ERROR = 1e-3  # `tol` is a share of at least this error, so that the bending of exact data ends
-SCORE_NOISE = 0.15  # a typical variable's noise, which sets how far a score of few variables trusts any of them
-CHANCE_LOADING = 2.0  # standard errors; a variable with a loading of this size counts half
+SCORE_NOISE = 0.13  # a typical variable's noise, which sets how far a score of few variables trusts any of them
+CHANCE_LOADING = 2.5  # standard errors; a variable with a loading of this size counts half
 DAMPING = 0.1  # of the mean curvature, so that a row on a plateau of the curve takes no long step
-ENCODER_RIDGE = 1.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
+ENCODER_RIDGE = 3.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
 LINEAR_SHARE = 0.1  # of the linear score always stays, so that scores keep rising beyond the data
 
 # Near-ties
