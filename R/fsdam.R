@@ -19,7 +19,8 @@
 #'   columns are left out of the fit, with a warning.
 #' @param opt_numCode The number of components. `NULL` takes as many as are possible, which is the
 #'   number of columns unless some are redundant.
-#' @param opt_seed A seed for the engine's own generator. `NULL` draws one from R's.
+#' @param opt_seed A seed for the engine's own generator. `NULL` draws one from R's. The exact method
+#'   with one start does not depend on it.
 #' @param opt_model Published method: `"n"` for forward stepwise (the default) or `"o"` for sequential.
 #' @param opt_gpu A negative number for the CPU, or a GPU's number. An explicit `0` with no GPU uses the
 #'   CPU. Left alone, a GPU is used only where there is one and the work is large.
@@ -34,8 +35,8 @@
 #' @param opt_earlystop Published method: `"no"` (the default) or `"yes"`.
 #' @param verbose `TRUE` or `FALSE` for a progress bar. `NULL` shows one on long fits.
 #' @param method `"auto"` is `"exact"`, unless the call sets an option that only `"published"` has.
-#' @param direction Exact method: `"consistent"` (the default) seeks components with one learnt direction
-#'   for each variable, `"contrast"` lets them be contrasts as in PCA, and `"increasing"` makes every
+#' @param direction Exact method: `"consistent"` (the default) seeks clusters of variables, and learns
+#'   each one's direction, `"contrast"` lets them be contrasts as in PCA, and `"increasing"` makes every
 #'   variable rise. Or a vector of `1`, `-1` and `0` (unconstrained), named by variable or with one
 #'   value for each column; variables that it leaves out are learnt.
 #' @param weights Sampling weights, one for each row. Only their proportions matter. A row of weight 0
@@ -176,8 +177,8 @@ as_direction <- function(direction, data, call) {
 #'
 #' @param alpha The ridge. By default [fsdam()] chooses it for each component by leave-one-out error,
 #'   from 1, 4, 16 and 64, and [nonlinear_pca()] uses 40.
-#' @param max_iter,tol When to stop. [fsdam()] bends its encoder at most `max_iter` (100) times, for as
-#'   long as that removes more than the share `tol` (0.03) of the error. [nonlinear_pca()] takes at
+#' @param max_iter,tol When to stop. [fsdam()] bends its encoder at most `max_iter` (100) times, until
+#'   a bend removes less than the share `tol` (0.03) of the error. [nonlinear_pca()] takes at
 #'   most `max_iter` (10,000) steps, until 100 remove less than the share `tol` (0.005) of the loss.
 #' @param tau3 Published method: the weight of the slope penalty on a grid in the later stages (0).
 #' @return A list of class `fsdam_control`.

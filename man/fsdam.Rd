@@ -39,7 +39,8 @@ columns are left out of the fit, with a warning.}
 \item{opt_numCode}{The number of components. \code{NULL} takes as many as are possible, which is the
 number of columns unless some are redundant.}
 
-\item{opt_seed}{A seed for the engine's own generator. \code{NULL} draws one from R's.}
+\item{opt_seed}{A seed for the engine's own generator. \code{NULL} draws one from R's. The exact method
+with one start does not depend on it.}
 
 \item{opt_model}{Published method: \code{"n"} for forward stepwise (the default) or \code{"o"} for sequential.}
 
@@ -65,8 +66,8 @@ and of the covariance penalty (1).}
 
 \item{method}{\code{"auto"} is \code{"exact"}, unless the call sets an option that only \code{"published"} has.}
 
-\item{direction}{Exact method: \code{"consistent"} (the default) seeks components with one learnt direction
-for each variable, \code{"contrast"} lets them be contrasts as in PCA, and \code{"increasing"} makes every
+\item{direction}{Exact method: \code{"consistent"} (the default) seeks clusters of variables, and learns
+each one's direction, \code{"contrast"} lets them be contrasts as in PCA, and \code{"increasing"} makes every
 variable rise. Or a vector of \code{1}, \code{-1} and \code{0} (unconstrained), named by variable or with one
 value for each column; variables that it leaves out are learnt.}
 

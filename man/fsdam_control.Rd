@@ -10,8 +10,8 @@ fsdam_control(alpha = NULL, max_iter = NULL, tol = NULL, tau3 = NULL)
 \item{alpha}{The ridge. By default \code{\link[=fsdam]{fsdam()}} chooses it for each component by leave-one-out error,
 from 1, 4, 16 and 64, and \code{\link[=nonlinear_pca]{nonlinear_pca()}} uses 40.}
 
-\item{max_iter, tol}{When to stop. \code{\link[=fsdam]{fsdam()}} bends its encoder at most \code{max_iter} (100) times, for as
-long as that removes more than the share \code{tol} (0.03) of the error. \code{\link[=nonlinear_pca]{nonlinear_pca()}} takes at
+\item{max_iter, tol}{When to stop. \code{\link[=fsdam]{fsdam()}} bends its encoder at most \code{max_iter} (100) times, until
+a bend removes less than the share \code{tol} (0.03) of the error. \code{\link[=nonlinear_pca]{nonlinear_pca()}} takes at
 most \code{max_iter} (10,000) steps, until 100 remove less than the share \code{tol} (0.005) of the loss.}
 
 \item{tau3}{Published method: the weight of the slope penalty on a grid in the later stages (0).}

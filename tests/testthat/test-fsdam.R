@@ -62,10 +62,10 @@ test_that("R's generator is left alone, unless it is asked for the seed", {
   before <- .Random.seed
   fsdam(markers, 1, opt_gpu = 0)
   expect_identical(.Random.seed, before)
-  drawn <- fsdam(markers, 2, opt_seed = NULL)$code
-  expect_false(identical(fsdam(markers, 2, opt_seed = NULL)$code, drawn))
+  drawn <- fsdam(markers, 2, opt_seed = NULL, n_starts = 8)$code
+  expect_false(identical(fsdam(markers, 2, opt_seed = NULL, n_starts = 8)$code, drawn))
   set.seed(1)
-  expect_identical(fsdam(markers, 2, opt_seed = NULL)$code, drawn)
+  expect_identical(fsdam(markers, 2, opt_seed = NULL, n_starts = 8)$code, drawn)
 })
 
 test_that("large reconstructions are computed when they are taken out", {

@@ -32,16 +32,17 @@ class FSDAM(Base):
     preserve : name, names or None
         Columns whose effect must survive the adjustment, such as the arm. New rows need not have them.
     direction : {"consistent", "contrast", "increasing"} or mapping
-        How the variables may move with the components: sought with one learnt direction each,
-        learnt for each component, or all rising. A mapping gives variables, by name or position,
-        +1, -1 or 0 (unconstrained); the others are learnt.
+        How the variables may move with the components: in clusters, each variable in a direction that
+        is learnt; as contrasts, for the least error; or all rising. A mapping gives variables, by name
+        or position, +1, -1 or 0 (unconstrained); the others are learnt.
     hidden_units : int
-        Tanh units in each decoder; each encoder has a quarter as many.
+        Tanh units in each decoder; each encoder has a quarter as many. With thousands of variables,
+        at most one for every three rows.
     alpha : float or None
         The ridge on the decoder's units. None chooses it for each stage by leave-one-out error.
     max_iter, tol : int, float
-        The encoder is bent to the decoder's curve, at most `max_iter` times, for as long as that
-        removes more than the share `tol` of the error.
+        The encoder is bent to the decoder's curve, at most `max_iter` times, until a bend
+        removes less than the share `tol` of the error.
     n_init : int
         Starts for each stage; the one with the least error is kept.
     standardize : bool
@@ -49,7 +50,7 @@ class FSDAM(Base):
     device : {"auto", "cpu", "cuda", "cuda:N"}
         "auto" takes a GPU for large work.
     random_state : int, Generator, RandomState or None
-        Seeds the layout of the units. None is seed 1, as in R, so that a plain fit is repeatable.
+        Seeds the further starts of `n_init`; one start is the same under any seed. None is seed 1, as in R.
     verbose : bool or None
         Whether to show a progress bar; None shows one on long fits.
     """

@@ -4,6 +4,7 @@ from fsdam.engine.factors.estimation.method import MOST_FOUND
 from fsdam.engine.freeform.method import TRAINING_ROWS
 from fsdam.engine.numerics.runtime import BLOCK_CELLS
 from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
+from fsdam.engine.stepwise.units import units_for
 
 from .options import FreeformOptions, MonotoneOptions, NetworkOptions, Options, PublishedOptions
 
@@ -22,7 +23,7 @@ def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
             32 * n * (p + m) + working_bytes(options, n, p) + 100 * min(n, SEARCH_ROWS) * m**2 + 40 * p * (m + 20) ** 2
         )
     stages = m if options.nested else 1
-    networks = 8 * p * stages * (2 * options.hidden_units + m + 16)  # on a wide table, far larger than the data
+    networks = 8 * p * stages * (2 * _units(options, n, p) + m + 16)  # on a wide table, far larger than the data
     return 32 * n * (p + m) + working_bytes(options, n, p) + networks
 
 
@@ -33,7 +34,7 @@ def working_bytes(options: Options, n: int, p: int) -> float:
             40.0 * min(n, SEARCH_ROWS) * p
             + 600.0 * min(n, SEARCH_ROWS, max(256, max(BLOCK_CELLS.values()) // (4 * p))) * p
         )
-    k = options.hidden_units
+    k = _units(options, n, p)
     if isinstance(options, MonotoneOptions):
         rows = min(n, SEARCH_ROWS)
         return options.n_init * (64.0 * (rows + k) * (p + k) + (32 * rows + 112 * k) * p)
@@ -46,10 +47,14 @@ def cpu_seconds(options: Options, n: int, p: int) -> float:
     """The time that one stage of one member takes on a CPU."""
     if not isinstance(options, NetworkOptions):
         return 3e-6 * min(n, SEARCH_ROWS) * p
-    width = p + options.hidden_units
+    width = p + _units(options, n, p)
     if isinstance(options, MonotoneOptions):
         return 3e-9 * (n + 12 * options.n_init * min(n, SEARCH_ROWS)) * width
     if isinstance(options, FreeformOptions):
         return 5e-6 * options.n_init * min(n, TRAINING_ROWS) * width
     assert isinstance(options, PublishedOptions)
     return 5e-9 * options.epochs * n * width
+
+
+def _units(options: NetworkOptions, n: int, p: int) -> int:
+    return units_for(options.hidden_units, n, p) if isinstance(options, MonotoneOptions) else options.hidden_units

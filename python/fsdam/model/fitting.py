@@ -42,7 +42,7 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
     """
     options = options.settled(training.columns)
     seed = options.random_state
-    method, (n, p) = method_of(options, training.columns), training.values.shape
+    method, (n, p) = method_of(options, training), training.values.shape
     asked = options.count or p
     require_memory(
         costs.fit_bytes(options, n, p),

@@ -11,7 +11,8 @@ from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.preparing import Prepared
 from fsdam.engine.published.method import Published
 from fsdam.engine.stepwise.method import Monotone
-from fsdam.tables.table import Columns
+from fsdam.engine.stepwise.units import units_for
+from fsdam.tables.training import Training
 
 from .options import FactorOptions, FreeformOptions, MonotoneOptions, Options, PublishedOptions
 
@@ -27,11 +28,11 @@ def fit_method(
     return fit_stages(data, method, m, starts, tick, None if asked is None else asked.share)
 
 
-def method_of(options: Options, columns: Columns) -> AnyMethod:
+def method_of(options: Options, training: Training) -> AnyMethod:
     if isinstance(options, FactorOptions):
         return Joint(options.rotation, options.flexibility, options.max_iter, options.tol)
     if isinstance(options, MonotoneOptions):
-        return _monotone(options, columns)
+        return _monotone(options, training)
     if isinstance(options, FreeformOptions):
         return Freeform(
             options.architecture, options.hidden_units, options.alpha, options.max_iter, options.tol, options.n_init
@@ -50,14 +51,14 @@ def method_of(options: Options, columns: Columns) -> AnyMethod:
     )
 
 
-def _monotone(options: MonotoneOptions, columns: Columns) -> Monotone:
-    direction = options.direction
+def _monotone(options: MonotoneOptions, training: Training) -> Monotone:
+    direction, columns = options.direction, training.columns
     usual = 1.0 if direction == "increasing" else math.nan
     signs = columns.each(direction if isinstance(direction, dict) else None, usual, "direction")
     return Monotone(
         tuple(signs[index] for index in columns.kept),
         direction == "contrast",
-        options.hidden_units,
+        units_for(options.hidden_units, *training.values.shape),
         options.alpha,
         options.max_iter,
         options.tol,

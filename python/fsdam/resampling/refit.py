@@ -33,7 +33,7 @@ class Refit:
     @classmethod
     def of(cls, options: Options, training: Training, n_components: int) -> "Refit":
         """From settled options."""
-        cells, method = cells_of(training.table, training.columns, training.rows), method_of(options, training.columns)
+        cells, method = cells_of(training.table, training.columns, training.rows), method_of(options, training)
         return cls(options, method, n_components, request_of(options, training), cells, training.weights)
 
     @property

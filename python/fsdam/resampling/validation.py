@@ -94,7 +94,7 @@ def cross_validate(
     tried = _with_each_ridge(options.settled(training.columns), alphas)
     rows = table.some_rows(len(training.values), MOST_ROWS, seed)
     refit, yardstick = _refit(tried[0], training, rows)
-    methods = [method_of(each, training.columns) for each in tried]
+    methods = [method_of(each, training) for each in tried]
     folds = Folds(refit, yardstick, methods, _clusters(clusters, training, rows), n_folds, seed)
     n, p, possible = refit.shape
     n_fits = n_folds * (n_repeats or min(MOST_REPEATS, -(-ENOUGH_CELLS // (n * p))))

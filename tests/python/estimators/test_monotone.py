@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import error, hvtn505, largest_step_backwards, markers, panel, spearman
+from helpers import error, holed, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam
 from fsdam.engine.observation.learning import preparing
@@ -58,8 +58,84 @@ def test_the_order_of_rows_and_columns_changes_nothing(n, p, noise):
         np.testing.assert_allclose(fit(shuffled, 2).transform(10 * values[:, ::-1]), expected, atol=1e-5)
 
 
-def test_a_plain_fit_is_repeatable(data):
-    np.testing.assert_array_equal(fsdam.FSDAM(3).fit_transform(data), fsdam.FSDAM(3).fit_transform(data))
+@pytest.mark.parametrize(("n", "p"), [(120, 9), (60, 50), (13_000, 4)])
+def test_one_start_is_the_same_under_any_seed(n, p):
+    values = holed(panel(n, p)[0], 0.02)
+    first, second = (fsdam.FSDAM(3, random_state=seed).fit_transform(values) for seed in (None, 7))
+    np.testing.assert_array_equal(first, second)
+
+
+def correlated_clusters(seed, n=300):
+    """Six clusters of 2 to 5 noisy markers under one general factor, as on real panels."""
+    rng = np.random.default_rng(seed)
+    latents = 0.6 * rng.standard_normal((n, 1)) + 0.8 * rng.standard_normal((n, 6))
+    signal = np.repeat(latents, [5, 4, 3, 3, 2, 2], 1)
+    return signal + rng.uniform(0.4, 1, 19) * rng.standard_normal(signal.shape)
+
+
+def test_components_come_in_order_and_hold_still_when_a_few_rows_are_left_out():
+    changed = []
+    for seed in range(8):
+        values = correlated_clusters(seed)
+        model = fit(values, 6, transformation="none")
+        gains = model.explained_variance_ratio_
+        assert (gains[1:] < 1.3 * np.minimum.accumulate(gains)[:-1]).all()
+        for part in range(3):
+            refit = fit(values[np.arange(300) % 20 != part], 3, transformation="none")
+            changed.append(np.abs(spearman(model.transform(values)[:, :3], refit.transform(values))).max(1).min() < 0.9)
+    assert np.mean(changed) < 0.15
+
+
+def test_precise_markers_count_for_more():
+    rng, noise = np.random.default_rng(0), np.array([0.15, 0.15, 0.9, 0.9, 0.9, 0.9])
+    latent = rng.standard_normal(1000)
+    values = latent[:, None] + noise * rng.standard_normal((1000, 6))
+
+    def lost(scores):
+        return 1 - np.corrcoef(latent, scores.ravel())[0, 1] ** 2
+
+    best = lost(values @ noise**-2)
+    assert lost(fit(values, 1).transform(values)) < 1.5 * best
+    assert lost(fit(values, 1, direction="contrast").transform(values)) > 3 * best
+
+
+def test_a_latent_assayed_in_a_third_of_the_rows_keeps_its_place():
+    rng = np.random.default_rng(0)
+    latents = rng.standard_normal((900, 3))
+    values = np.repeat(latents, [5, 3, 2], 1) + 0.3 * rng.standard_normal((900, 10))
+    values[300:, 5:8] = np.nan
+    assert abs(spearman(latents[:300], fit(values, 2).transform(values)[:300])[1, 1]) > 0.95
+
+
+def test_the_curve_of_a_marker_that_is_mostly_missing_is_as_good_as_its_cells_allow():
+    rng = np.random.default_rng(0)
+    latent = rng.standard_normal((2000, 1))
+    truth = np.c_[np.tile(latent, 4), np.maximum(latent, 0)]
+    values = truth + 0.1 * rng.standard_normal(truth.shape)
+    values[400:, 4] = np.nan
+    model = fit(values, 1, transformation="none")
+    misses = (model.inverse_transform(model.transform(values)) - truth)[400:, 4]
+    assert np.mean(misses**2) < 0.006  # a straight line misses by 0.09
+
+
+def test_repeating_every_row_does_not_make_the_curves_overfit():
+    rng = np.random.default_rng(0)
+    values = np.repeat(rng.standard_normal((2060, 3)), 3, 1) + 0.7 * rng.standard_normal((2060, 9))
+    once, often = (fit(np.repeat(values[:60], times, 0), 3, transformation="none") for times in (1, 4))
+    assert error(often, values[60:]) < 1.1 * error(once, values[60:])
+
+
+def test_a_very_wide_table_of_few_rows_gets_few_units():
+    values = panel(24, 30_000)[0]
+    stages = fit(values, 2, transformation="none")._model().scorer.network.stages
+    assert sum(part.numel() for stage in stages for part in (*stage.encoder, *stage.decoder)) < values.size
+
+
+def test_many_components_end_in_an_exact_fit():
+    model = fit(panel(80, 36)[0], None, transformation="none")
+    assert (np.diff(model.mse_) <= 0).all()
+    assert model.mse_[-1] < 1e-4
+    assert largest_step_backwards(model) <= 1e-12
 
 
 def test_a_falling_marker_is_learnt_unless_increasing_is_enforced(data):
@@ -135,8 +211,8 @@ def test_unstandardised_errors_are_in_the_data_s_units(data):
 
 @pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
 def test_long_data_is_exact_on_all_rows_and_keeps_a_small_subgroup(monkeypatch):
-    values = panel(120_000, 9)[0]
-    values[:600] = np.random.default_rng(1).normal([2, -2, 2, -2, 0, 2, -2, 0, 2], 0.1, (600, 9))
+    values = panel(60_000, 9)[0]
+    values[:300] = np.random.default_rng(1).normal([2, -2, 2, -2, 0, 2, -2, 0, 2], 0.1, (300, 9))
     model, scale = fit(values, 3, transformation="none"), values.std(0, ddof=1)
     assert model.mse_[-1] == pytest.approx(error(model, values))
     np.testing.assert_allclose(np.cov(model.transform(values).T), np.eye(3), atol=1e-9)
@@ -144,7 +220,7 @@ def test_long_data_is_exact_on_all_rows_and_keeps_a_small_subgroup(monkeypatch):
     monkeypatch.setattr(preparing, "SEARCH_ROWS", len(values))
     unthinned = fit(values, 3, transformation="none")
     assert model.mse_[-1] < 1.02 * unthinned.mse_[-1]
-    assert error(model, values[:600], scale=scale) < 1.25 * error(unthinned, values[:600], scale=scale)
+    assert error(model, values[:300], scale=scale) < 1.25 * error(unthinned, values[:300], scale=scale)
 
 
 def test_hvtn505_falls_into_the_paper_s_clusters():

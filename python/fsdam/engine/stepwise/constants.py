@@ -9,6 +9,8 @@ LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide ta
 BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
+FEW_WEIGHTS = 200_000  # a decoder of this size is small whatever the table; a larger one is held to ...
+ROWS_PER_UNIT = 3  # ... one unit for this many rows, so that a wide model's networks are of the table's size
 
 # The decoder's ridge
 RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...

@@ -14,7 +14,7 @@ from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.starts import Starts
 
-from .constants import BROAD_REACH, BROAD_SLOPE, KNOT_SLOPE
+from .constants import BROAD_REACH, BROAD_SLOPE, FEW_WEIGHTS, KNOT_SLOPE, ROWS_PER_UNIT
 from .earlier import Earlier
 
 
@@ -41,6 +41,11 @@ class Layout(NamedTuple):
         slopes = KNOT_SLOPE / spacing
         w_in = pad(slopes, (0, 0, self.w_in.shape[1] - 1, 0))
         return torch.cat([self.w_in, w_in], 2), torch.cat([self.b_in, -knots * slopes], 2)
+
+
+def units_for(most: int, n: int, p: int) -> int:
+    """The number of units for a table of n rows and p variables: `most`, unless it is very wide and short."""
+    return min(most, max(FEW_WEIGHTS // p, n // ROWS_PER_UNIT, 4))
 
 
 def lay_out(k: int, earlier: Earlier, starts: Starts) -> Layout:

@@ -6,8 +6,9 @@ import torch
 from helpers import randn
 from scipy.optimize import nnls
 
+from fsdam.engine.numerics import solvers
 from fsdam.engine.numerics.regression import Equations, signed_ridge
-from fsdam.engine.numerics.solvers import adam, lbfgs, nonnegative_minimum
+from fsdam.engine.numerics.solvers import adam, conjugate_gradients, lbfgs, nonnegative_minimum
 
 
 def test_nonnegative_minimum_reaches_the_active_set_optimum_on_collinear_columns():
@@ -20,6 +21,33 @@ def test_nonnegative_minimum_reaches_the_active_set_optimum_on_collinear_columns
     for column, target in zip(found.T, targets.T, strict=True):
         excess = (design @ column - target).square().mean() - nnls(design, target)[1] ** 2 / 400
         assert excess < 1e-4
+
+
+def test_nonnegative_minimum_goes_on_until_each_member_converges_and_says_if_one_cannot(monkeypatch):
+    x = randn(400, 1)
+    design, target = torch.tanh(torch.linspace(0.3, 6, 60) * (x - randn(60, seed=1))) / 20, x.clamp(-1, 0.5) / 20
+    hessian = torch.stack([design.T @ design, torch.eye(60, dtype=torch.float64)])
+    linear = (design.T @ target).expand(2, -1, -1)
+    monkeypatch.setattr(solvers, "SPLITTING_STEPS", 2)
+    found = nonnegative_minimum(hessian, linear)
+    assert (design @ found[0] - target).square().sum() - nnls(design, target[:, 0])[1] ** 2 < 5e-4
+    np.testing.assert_allclose(found[1], nonnegative_minimum(hessian[1:], linear[1:])[0], rtol=1e-12)
+    monkeypatch.setattr(solvers, "SPLITTING_ROUNDS", 1)
+    with pytest.raises(FloatingPointError, match="did not converge"):
+        nonnegative_minimum(hessian, linear)
+
+
+def test_conjugate_gradients_solves_each_column_s_own_equations():
+    rows, truth, start = randn(3, 30, 8), randn(1, 8, 3, seed=1), randn(1, 8, 3, seed=2)
+    rows[2] = 0  # no equations
+    matrices = rows.mT @ rows
+
+    def times(x):
+        return torch.einsum("jkl,blj->bkj", matrices, x)
+
+    found = conjugate_gradients(times, times(truth), matrices.mean(0).inverse()[None], start)
+    np.testing.assert_allclose(found[..., :2], truth[..., :2], atol=1e-3)
+    np.testing.assert_array_equal(found[..., 2], start[..., 2])
 
 
 def test_signed_ridge_enforces_learns_or_ignores_a_sign():
