@@ -63,7 +63,7 @@ def test_each_curve_is_the_constrained_least_squares_of_its_observed_cells(gaps)
 
 def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least():
     rows = np.random.default_rng(2).integers(60, size=60)
-    y, unit = curves(60, 0.1)[rows], 1 / 60
+    y, unit = curves(60, 0.7)[rows], 1 / 60
     regression, design, penalty = second_stage(y)
 
     def left_out(ridge):
@@ -72,7 +72,7 @@ def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least
             rest, out = design[rows != row], rows == row
             coefficients = np.linalg.solve(rest.T @ rest / 60 + ridge * penalty, rest.T @ y[~out] / 60)
             errors += np.square(y[out] - design[out] @ coefficients).sum(0) / 60
-        return np.log(errors).sum()
+        return np.log(errors[2:]).sum()  # the first two columns are the codes themselves
 
     curve = np.polyfit([-1, 0, 1], [left_out(RIDGE * unit * RIDGE_RANGE**step) for step in (-1, 0, 1)], 2)
     lowest = -curve[1] / (2 * curve[0])
