@@ -35,7 +35,7 @@ draw_curves <- function(numbers, colour, style) {
 page_labels <- function(outer, key, marked) {
   graphics::title(xlab = outer$xlab, ylab = outer$ylab, outer = TRUE, line = 0.3, cex.lab = 1.2)
   graphics::title(main = outer$main, outer = TRUE, line = 0.4 + 1.3 * (length(marked) > 0))
-  if (nzchar(outer$sub)) caption(outer$sub, 1.5, 0.95 * graphics::par("din")[1], outer = TRUE, cex = 0.9)
+  if (nzchar(outer$sub)) caption(outer$sub, 1.5, outer = TRUE, cex = 0.9)
   if (length(marked)) {
     graphics::legend(
       graphics::grconvertX(0.5, "nic"), graphics::grconvertY(1, "nic"), key,

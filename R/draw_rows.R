@@ -31,7 +31,8 @@ draw_distributions <- function(numbers, look, style) {
   grouped_dots(numbers$points, numbers$groups, look)
   graphics::bxp(
     list(stats = t(numbers$boxes), n = places),
-    add = TRUE, axes = FALSE, boxwex = 0.3, whisklty = 1, staplelty = 0, boxfill = NA
+    add = TRUE, axes = FALSE, ylim = graphics::par("usr")[3:4],
+    boxwex = 0.3, whisklty = 1, staplelty = 0, boxfill = NA
   )
   graphics::axis(1, places, if (crowded) FALSE else labels, cex.axis = 0.9, gap.axis = 0)
   if (crowded) {
@@ -40,7 +41,7 @@ draw_distributions <- function(numbers, look, style) {
     graphics::text(places, below, labels, srt = 45, adj = 1, xpd = NA, cex = cex)
   }
   graphics::title(xlab = titles$xlab, line = max(2.4, drop + 1.2))
-  if (nzchar(titles$sub)) caption(titles$sub, max(2.4, drop + 1.2) + 0.9, graphics::par("pin")[1])
+  if (nzchar(titles$sub)) caption(titles$sub, max(2.4, drop + 1.2) + 0.9)
   numbers
 }
 

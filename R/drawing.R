@@ -23,12 +23,14 @@ axes <- function(x, y, style, ..., counted = FALSE, note = "") {
   if (noted) {
     line <- min(2.1, graphics::par("mgp")[1])
     do.call(graphics::title, c(settings[grepl("^xlab$|[.]lab$", names(settings))], line = line), quote = TRUE)
-    caption(note, line + 0.9, graphics::par("pin")[1])
+    caption(note, line + 0.9)
   }
   if (counted && is.null(style$xaxt)) graphics::axis(1, at = unique(round(pretty(x))))
 }
 
-caption <- function(note, line, inches, outer = FALSE, cex = 0.7) {
+# Small lines under the plot or the page, as wide as there is room for about its centre.
+caption <- function(note, line, outer = FALSE, cex = 0.7) {
+  inches <- if (outer) graphics::par("din")[1] else graphics::par("pin")[1] + 2 * min(graphics::par("mai")[c(2, 4)])
   lines <- strwrap(note, max(40, inches / graphics::strwidth("n", "inches", cex = cex)))
   lines_down <- line + 0.95 * cex * (seq_along(lines) - 1)
   graphics::mtext(lines, 1, lines_down, outer, cex = cex * graphics::par("cex"), col = grey)

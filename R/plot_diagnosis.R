@@ -29,7 +29,7 @@ draw_diagnosis <- function(numbers, style) {
   size <- graphics::par("fin")
   width <- function(labels) max(graphics::strwidth(labels, "inches"))
   widths <- c(width(numbers$names), width(numbers$details))
-  cex <- min(0.8, 0.6 * size[1] / sum(widths), 1.1 * (size[2] - 7 * line) / (length(heights) * line))
+  cex <- min(0.8, 0.5 * size[1] / sum(widths), 1.1 * (size[2] - 7 * line) / (length(heights) * line))
   sides <- (cex * widths / line + 1) / graphics::par("mex")
   local_par(mar = c(5, sides[1], if (is.null(style$main)) 1 else 3, sides[2]))
   points <- numbers$points
@@ -40,13 +40,10 @@ draw_diagnosis <- function(numbers, style) {
   graphics::abline(h = heights, col = "#DDDDDD")
   colour <- styled(style, "col", safe_colours[2])
   dots(
-    points[, 1], points[, 2], list(cex = ifelse(points[, 2] > -1, 0.5, 1.1)),
+    points[, 1], points[, 2], list(cex = ifelse(points[, 2] > -1, 0.5, 1) * (1 + 0.5 * numbers$outlying)),
     ifelse(numbers$outlying, colour, grey), ifelse(numbers$outlying, 18, 16)
   )
   graphics::mtext(numbers$names, 2, 0.4, at = heights, las = 1, cex = cex * graphics::par("cex"))
   graphics::mtext(numbers$details, 4, 0.4, at = heights, las = 1, cex = cex * graphics::par("cex"))
-  if (any(numbers$outlying)) {
-    graphics::legend(emptiest_corner(points), "Outlying", col = colour, pch = 18, bty = "n", cex = 0.8)
-  }
   numbers
 }

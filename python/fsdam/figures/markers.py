@@ -81,7 +81,8 @@ def curves(
         many = ["the other factors" if is_joint(fitted) else f"C1 to C{j}"]
         notes += [drawn.note, _adjusted_for(fitted, many if len(others) > 2 else others)]
     values, axes, note = _on_axes(fitted, chosen, values, marks, np.concatenate(lines))
-    lower, upper = lines[1:] or (None, None)
+    ends = np.array([axis.limits for axis in axes]).T  # a band may pass 0, which a log axis does not have
+    lower, upper = [limit.clip(*ends) for limit in lines[1:]] or (None, None)
     names, label = names_of(fitted, chosen), component_label(fitted, j)
     return Curves(
         names, label, grids[j], lines[0], lower, upper, rows, scores, values, caption(*notes, note), marks, axes

@@ -57,7 +57,7 @@ def scores(
     normal, ellipses, drawn = checks.flag("normal", normal), checks.flag("ellipses", ellipses), drawn_rows(fitted, X)
     labels = [component_label(fitted, j) + ", normal scores" * normal for j in chosen]
     codes = (fitted.normal(drawn.scores) if normal else drawn.scores)[:, chosen]
-    groups = None if group is None else groups_of(group, X, drawn.total, drawn.rows)
+    groups = None if group is None or not drawn.total else groups_of(group, X, drawn.total, drawn.rows)
     figure = Scores(labels, drawn.rows, codes, codes, labels, groups, None, [], drawn.note)
     if len(chosen) == 1:
         return _by_group(figure)

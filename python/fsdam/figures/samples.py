@@ -42,6 +42,7 @@ def diagnosis(result: Any, n_rows: int = 20) -> Diagnosis:
         for _, row in result.iloc[rows].iterrows()
     ]
     note = caption(
+        "Diamonds are outlying." * bool(outlying.any()),
         "Right: the marker that fits worst, and the row's cells.",
         f"The top line has {len(every):,} of the rows." * (len(every) < len(scored)),
         f"{len(distances) - len(scored):,} row(s) with nothing observed have no distance."

@@ -112,7 +112,6 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
         },
         names,
     )
-    support = None
     if bootstrap is not None:
         require_same_fit(model, bootstrap.fit_mse)
         components = components.join(bootstrap.components.drop(columns=["explained", "cumulative"]))
@@ -124,7 +123,7 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
         tables["loadings"] = pd.DataFrame(joint.loadings, names, components.index)
         tables["factor_correlations"] = pd.DataFrame(joint.factor_correlations, components.index, components.index)
     words = overview(model)
-    return Summary(words.answer, words.details, k, components, variables, _leaders(model, variables, support), **tables)
+    return Summary(words.answer, words.details, k, components, variables, _leaders(model, variables), **tables)
 
 
 def _covariates(model: Model, names: pd.Index) -> dict[str, pd.DataFrame]:
@@ -135,7 +134,7 @@ def _covariates(model: Model, names: pd.Index) -> dict[str, pd.DataFrame]:
     return {"covariates": table, "covariate_shares": shares}
 
 
-def _leaders(model: Model, variables: pd.DataFrame, support: np.ndarray | None) -> pd.DataFrame:
+def _leaders(model: Model, variables: pd.DataFrame) -> pd.DataFrame:
     """A small panel's variables under the component that each follows most; otherwise each component's strongest."""
     measure, strengths = leading_strengths(model)
     own = np.abs(strengths).argmax(0)
@@ -146,4 +145,6 @@ def _leaders(model: Model, variables: pd.DataFrame, support: np.ndarray | None) 
     table = variables.iloc[v].drop(columns=["cluster", "correlation"]).reset_index()
     table.insert(0, "component", np.array(model.component_names)[j])
     table.insert(2, measure, strengths[j, v])
-    return table if support is None else table.assign(support=support[v, j])
+    if "support" in table:  # it is of a variable's own cluster
+        table["support"] = table.support.where(variables.cluster.to_numpy()[v] == table.component)
+    return table

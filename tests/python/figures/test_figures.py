@@ -1,6 +1,7 @@
 """The numbers behind the plots."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -107,6 +108,15 @@ def test_log_ticks_are_few_round_and_on_the_axis(start, decades, shifted):
     assert 3 <= len(found) <= 7
     assert ((found >= limits[0]) & (found <= limits[1])).all()
     np.testing.assert_allclose(found, [float(f"{tick:.3g}") for tick in found])
+
+
+def test_a_band_stays_on_a_log_axis(assays):
+    model = assays[1]
+    bands = np.stack([np.full((2, 41, 8), limit) for limit in (-5.0, 1e4)])
+    replicates = SimpleNamespace(bands=bands, fit_mse=figures.errors(model).mse)
+    curves = figures.curves(model, variables="c", bootstrap=replicates)
+    assert 0 < curves.axes[0].limits[0] == curves.lower.max()
+    assert (curves.upper == 1e4).all()
 
 
 def test_the_heat_map_is_ordered_by_cluster_or_as_asked(data):
