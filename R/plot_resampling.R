@@ -13,10 +13,10 @@
 plot.fsdam_cv <- function(x, ...) {
   style <- as_style(list(...), sys.call())
   table <- x$errors
-  counts <- unique(table$n_components)
-  first <- seq_along(counts)
-  error <- matrix(c(table$error, table$pca_error[first]), length(counts))
-  se <- matrix(c(table$se, table$pca_se[first]), length(counts))
+  counts <- c(0, unique(table$n_components))
+  first <- seq_along(counts[-1])
+  error <- rbind(x$null_error, matrix(c(table$error, table$pca_error[first]), length(first)))
+  se <- rbind(0, matrix(c(table$se, table$pca_se[first]), length(first)))
   tried <- ncol(error) - 1
   names <- if (tried == 1) "Nonlinear" else paste("alpha =", table$alpha[table$n_components == 1])
   limits <- range(error - se, error + se)
@@ -25,8 +25,12 @@ plot.fsdam_cv <- function(x, ...) {
     xlab = "Number of components", ylab = "Error on held-out cells", counted = TRUE
   )
   graphics::abline(v = x$n_components, lty = 3)
+  choice <- if (x$still_falling) "Still falling" else "Chosen"
+  graphics::mtext(choice, 3, 0.2, at = x$n_components, cex = 0.8 * graphics::par("cex"))
   style$col <- c(styled(style, "col", safe_colours, tried), grey)
-  look <- series(counts, error, c(names, "Linear PCA"), style, NULL, lty = c(rep(1, tried), 2))
+  marks <- if (length(counts) > 30) NA else group_shapes
+  corner <- emptiest_corner(cbind(c(counts[row(error)], x$n_components), c(error, limits[2])))
+  look <- series(counts, error, c(names, "Linear PCA"), style, NULL, c(rep(1, tried), 2), marks, corner)
   graphics::segments(counts, error - se, y1 = error + se, col = look$col[col(error)])
   invisible(table)
 }

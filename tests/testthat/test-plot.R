@@ -93,6 +93,15 @@ test_that("a marker on a log scale gets a log axis, in its own units", {
   expect_equal(par("usr")[1:2], c(0, 3))
 })
 
+test_that("cross-validation is drawn from no component, and a cap is not called a choice", {
+  cv <- fsdam_cv(fit, max_components = 1, n_repeats = 1, seed = 1, n_jobs = 1)
+  pdf(file <- tempfile(), compress = FALSE, useKerning = FALSE)
+  plot(cv)
+  expect_true(par("usr")[1] < 0 && par("usr")[4] > cv$null_error)
+  dev.off()
+  expect_match(readLines(file, warn = FALSE), "Still falling", all = FALSE, useBytes = TRUE)
+})
+
 test_that("a diagnosis is drawn with its rows' names, also after subsetting", {
   pdf(NULL)
   on.exit(dev.off())

@@ -15,13 +15,18 @@ if TYPE_CHECKING:
 
 
 def validation(result: "Validation", *, ax: Axes | None = None, **labels: Any) -> Plot:
-    """The error on held-out cells, plus and minus its standard error, beside PCA's."""
+    """The error on held-out cells from 0 components up, plus and minus its standard error, beside PCA's."""
     ax, tables = axes(ax), list(result.errors.fillna({"alpha": -1}).groupby("alpha", sort=False))
+    counts = np.r_[0, tables[0][1].n_components]
+
+    def draw(errors: Any, se: Any, style: str, color: str, name: str) -> None:
+        size = 6 if len(counts) <= 30 else 3
+        ax.errorbar(counts, np.r_[result.null_error, errors], np.r_[0, se], fmt=style, color=color, ms=size, label=name)
+
     for j, (alpha, table) in enumerate(tables):
-        name = "Nonlinear" if len(tables) == 1 else f"alpha = {alpha:g}"
-        ax.errorbar(table.n_components, table.error, table.se, fmt="o-", color=COLOURS[j % 8], capsize=3, label=name)
-    ax.errorbar(table.n_components, table.pca_error, table.pca_se, fmt="^--", color=GREY, capsize=3, label="Linear PCA")
-    ax.axvline(result.n_components, color="black", ls=":", label="Chosen")
+        draw(table.error, table.se, "o-", COLOURS[j % 8], "Nonlinear" if len(tables) == 1 else f"alpha = {alpha:g}")
+    draw(table.pca_error, table.pca_se, "^--", GREY, "Linear PCA")
+    ax.axvline(result.n_components, color="black", ls=":", label="Still falling" if result.still_falling else "Chosen")
     return finish(counted(ax), "Number of components", "Error on held-out cells", labels)
 
 

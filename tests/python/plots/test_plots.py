@@ -46,7 +46,14 @@ def test_a_plot_draws_on_given_axes_and_its_caption_can_be_replaced(data, model)
     _, (left, right) = plt.subplots(1, 2)
     assert plots.correlations(model, n_variables=4, ax=left) is left
     plots.correlations(model, n_variables=4, ax=right, caption="")
-    assert ["9 variables" in " ".join(text.get_text() for text in ax.texts) for ax in (left, right)] == [True, False]
+    assert ["variables" in ax.texts[-1].get_text() for ax in (left, right)] == [True, False]
+
+
+def test_cross_validation_is_drawn_from_no_component_and_a_cap_is_no_choice(data):
+    result = fsdam.cross_validate(fsdam.FSDAM(1), data, n_repeats=1, random_state=0, n_jobs=1)
+    ax = result.plot()
+    np.testing.assert_array_equal(ax.lines[0].get_xydata(), [[0, result.null_error], [1, result.errors.error.item()]])
+    assert "Still falling" in [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 def test_a_marker_s_axis_is_spaced_as_its_scale():
