@@ -60,7 +60,7 @@ draw_biplot <- function(numbers, n, style) {
   inches <- graphics::strwidth(numbers$names, "inches", cex = cex) + 0.1
   shares <- c(max(0, inches[!right]), max(0, inches[right])) / width
   inner <- range(all[, 1], finite = TRUE)
-  across <- range(inner, c(-1, 1) * (abs(places[1, 1]) + shares * diff(inner) / (1 - sum(shares))))
+  across <- range(inner, range(places[, 1]) + c(-1, 1) * shares * diff(inner) / (1 - sum(shares)))
   axes(across, all[, 2], style, xlab = numbers$labels[1], ylab = numbers$labels[2], asp = 1, note = numbers$note)
   graphics::lines(circle(reach), lty = 3, col = grey)
   graphics::segments(tips[, 1], tips[, 2], places[, 1], places[, 2], col = no_value)

@@ -22,7 +22,7 @@ from .selection import (
 )
 
 LINE = 0.11  # the height of a variable's name in a biplot, where the circle's radius is 1
-CLEAR = 1.08  # the names' distance from its centre
+CLEAR = 1.06  # the names stand this much farther out than the circle and the ellipses
 
 
 class Scores(NamedTuple):
@@ -117,7 +117,9 @@ def biplot(
     sizes = np.abs(points.scores[np.isfinite(points.scores)])
     reach = float(np.quantile(sizes, 0.99)) if sizes.any() else 1.0
     heights = _apart(arrows)
-    places = reach * np.c_[np.where(arrows[:, 0] >= 0, CLEAR, -CLEAR), heights]
+    outlines = np.r_[-reach, reach, [] if points.groups is None else points.groups.ellipses[..., 0].ravel()]
+    across = np.where(arrows[:, 0] >= 0, np.nanmax(outlines), np.nanmin(outlines))
+    places = np.c_[CLEAR * across, reach * heights]
     note = caption(
         "Arrows: Spearman correlations, 1 at the circle.",
         f"Of {p:,} variables, the {len(chosen)} that lead either component." * (variables is None and len(chosen) < p),

@@ -166,6 +166,7 @@ def test_an_ellipse_is_at_chi_squared_s_distance(data, model):
     around = figure.groups.ellipses[0] - own.mean(0)
     np.testing.assert_allclose((around @ np.linalg.inv(np.cov(own.T)) * around).sum(1), chi2.ppf(0.95, 2))
     assert np.isnan(figure.groups.ellipses[1]).all()
+    assert figure.places[:, 0].max() > figure.groups.ellipses[0, :, 0].max()
 
 
 def test_numbers_are_a_colour_scale_unless_they_are_a_few_codes(data, model):
