@@ -2,8 +2,7 @@
 #'
 #' Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 #' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-#' The model's own figures get bias-corrected normal intervals, which lie below a share of variance that
-#' the fit flatters. A `statistic` gets percentile intervals.
+#' The model's own figures get bias-corrected normal intervals, and a `statistic` gets percentile ones.
 #'
 #' @param fit A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
@@ -69,8 +68,8 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
 #' Choose the number of components by cross-validation
 #'
 #' Hides cells, refits, and predicts them from the rest of their rows with each number of components;
-#' linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within two
-#' standard errors of the least, on paired differences. Masking cannot see a latent that only one marker
+#' linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within one
+#' standard error of the least, on paired differences. Masking cannot see a latent that only one marker
 #' measures, so markers that the others do not predict are named, and the model is fitted to see which
 #' components hold them.
 #'

@@ -69,8 +69,7 @@ component, and the error.}
 \description{
 Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-The model's own figures get bias-corrected normal intervals, which lie below a share of variance that
-the fit flatters. A \code{statistic} gets percentile intervals.
+The model's own figures get bias-corrected normal intervals, and a \code{statistic} gets percentile ones.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}

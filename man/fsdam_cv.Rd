@@ -61,8 +61,8 @@ and the gain \code{over_pca}, each with its standard error. \code{null_error} is
 }
 \description{
 Hides cells, refits, and predicts them from the rest of their rows with each number of components;
-linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within two
-standard errors of the least, on paired differences. Masking cannot see a latent that only one marker
+linear PCA gets the same masks. The choice is the fewest components, possibly 0, whose error is within one
+standard error of the least, on paired differences. Masking cannot see a latent that only one marker
 measures, so markers that the others do not predict are named, and the model is fitted to see which
 components hold them.
 }

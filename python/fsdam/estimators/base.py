@@ -96,7 +96,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any = None) -> float:
         """How well each cell of new rows is predicted from the rest of its row; higher is better, and y is ignored.
 
-        It is the share of the variance of X's ranks that is predicted, less 0.05 / p for each component.
+        It is the share of the variance of X's ranks that is predicted, less 0.1 / p for each component.
         """
         from fsdam.resampling.masking.score import score  # noqa: PLC0415
 

@@ -10,7 +10,6 @@ import pandas as pd
 from fsdam.resampling import bootstrap as bootstrapping
 from fsdam.resampling import stability as restarting
 from fsdam.resampling import validation as validating
-from fsdam.resampling.masking.choice import SURE
 from fsdam.support.messages import shown, word
 
 from .display import Tables
@@ -51,10 +50,10 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
         lines = [f"Bootstrap of {count:,} replicates, with {100 * self.level:g}% intervals"]
         if self.statistic is not None and (failed := self.statistic.failed.max()):
             lines.append(f"The statistic failed in up to {failed:,} replicates, which its intervals leave out.")
-        alike = f"(|Spearman| of {bootstrapping.REPRODUCED} or more) in {FIRM:.0%} of the replicates"
+        alike = f"{FIRM:.0%} of the replicates (|Spearman| of {bootstrapping.REPRODUCED} or more)"
         if len(shaky := reproduced.index[reproduced < FIRM]):
-            return [*lines, f"Not reproduced {alike}: {_some(shaky, str)}."]
-        return [*lines, f"Every component is reproduced {alike}."]
+            return [*lines, f"{_some(shaky, str)}: reproduced in under {alike}."]
+        return [*lines, f"Every component is reproduced in at least {alike}."]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         first = self.components.head(MOST_COMPONENTS)
@@ -119,7 +118,7 @@ class Validation(validating.Validation, Tables):
             )
         else:
             answer = f"Cross-validation on masked cells chooses {self.n_components} component(s){ridge}."
-        if self.n_leading <= self.n_components / 2:
+        if self.n_leading < self.n_components - 2:
             gains = self.null_error - self._chosen.error
             share = gains[self.n_leading] / gains[self.n_components]
             answer += f" The first {self.n_leading} hold{'s' * (self.n_leading == 1)} {share:.0%} of their gain."
@@ -128,18 +127,21 @@ class Validation(validating.Validation, Tables):
     def _gain(self) -> str:
         chosen = self._chosen.loc[self.n_components]
         ours, pca = 1 - chosen[["error", "pca_error"]] / self.null_error
-        clear = abs(chosen.over_pca) > SURE * chosen.over_pca_se
+        clear = abs(chosen.over_pca) > 2 * chosen.over_pca_se
         verdict = "no clear difference" if not clear else "the curves help" if ours > pca else "the curves do not help"
         return f"Of the hidden cells' variance, {ours:.1%} is predicted; by linear PCA, {pca:.1%}: {verdict}."
 
     def _lone(self) -> str:
         given = self.lone.component[self.unpredicted]
         sentence = f"The other markers do not predict {_some(given.index, shown)}."
-        if len(held := given.dropna()):
+        if len(held := given.dropna()) == len(given):
+            them = "them" if len(held) > 1 else "it"
+            sentence += f" A fit of {self.n_advised} components holds {them} too, in {', '.join(held)}."
+        elif len(held):
             places = ", ".join(f"{shown(name)} in {component}" for name, component in held.items())
             sentence += f" A fit of {self.n_advised} components also holds {places}."
         if len(held) < len(given):
-            sentence += f" Analyse {'the rest' if len(held) else 'those'} as single markers."
+            sentence += f" Analyse {'each of the rest' if len(held) else 'each'} as a single marker."
         return sentence
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -38,7 +38,7 @@ class Validation:
 
     Attributes
     ----------
-    n_components : the fewest whose error is not surely above the least; 0 if no marker predicts another.
+    n_components : the fewest whose error is within one paired standard error of the least; it can be 0.
     still_falling : whether that is just the most that were asked for, so that more may be better.
     n_leading : the fewest that hold 80% of what `n_components` gain.
     alpha : the ridge of that choice.

@@ -100,6 +100,7 @@ def test_intervals_are_as_wide_as_the_estimates_vary_between_studies(level):
 def test_the_normal_interval_takes_the_bias_off():
     limits = intervals.normal(np.array([10.0]), np.array([[9.0], [11.0], [13.0]]), 0.9)
     np.testing.assert_allclose(limits[:, 0], norm.interval(0.9, 9, 2))
+    assert intervals.normal(np.array([10.0]), np.array([[19.0], [21.0]]), 0.9)[1, 0] == 10
 
 
 @pytest.mark.parametrize("strata", [None, np.arange(40) // 2], ids=["simple", "pairs"])
@@ -117,7 +118,7 @@ def test_a_solid_component_is_told_from_an_arbitrary_one_though_both_swap():
     result = fsdam.bootstrap(QUICK["FSDAM"](3), values, 20, random_state=0)
     assert result.components.reproduced[:2].tolist() == [1, 1]
     assert result.components.reproduced.iloc[2] < 0.5
-    assert "Not reproduced" in str(result)
+    assert "C3: reproduced in under 80%" in str(result)
     main = QUICK["FSDAM"](3).fit(values).transform(values)
     np.testing.assert_allclose(result.agreement[0], np.diag(spearman(result.scores[0], main)), atol=1e-6)
 

@@ -21,7 +21,7 @@ def test_it_is_the_share_of_the_ranks_that_the_other_markers_predict():
     # A marker's correlation with the sum of the other four; and E (U - Phi(r V))^2 for standard normal scores.
     best = 4 / np.sqrt(2 * 20)
     first, second = np.arcsin(best**2 / (1 + best**2)), np.arcsin(best**2 / np.sqrt(2 + 2 * best**2))
-    expected = 6 / np.pi * (2 * second - first) - 0.05 / 5
+    expected = 6 / np.pi * (2 * second - first) - 0.1 / 5
     assert fsdam.FSDAM(1).fit(values[:2000]).score(values[2000:]) == pytest.approx(expected, abs=0.03)
     assert fsdam.FSDAM(1).fit(values).score(rng.permuted(values, axis=0)) < 0
 

@@ -14,10 +14,11 @@ def normal(estimate: np.ndarray, replicates: np.ndarray, level: float, share: np
         estimate - bias +- z sd,    bias = mean(replicates) - estimate
 
     A fit flatters its own rows, and a replicate flatters them as much again. Percentiles would double that bias.
+    Where the bias is so large that the interval would miss the estimate, it is lengthened to reach it.
     """
     half = ndtri((1 + level) / 2) * np.sqrt(share * replicates.var(0, ddof=1))
     centre = 2 * estimate - replicates.mean(0)
-    return np.stack([centre - half, centre + half])
+    return np.stack([np.minimum(centre - half, estimate), np.maximum(centre + half, estimate)])
 
 
 def linear_share(replicates: np.ndarray, design: Design) -> np.ndarray:

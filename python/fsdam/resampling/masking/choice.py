@@ -5,13 +5,13 @@ import numpy as np
 from . import NEXT_TO_NONE
 from .folds import Folds, Squares
 
-SURE = 2.0  # standard errors of a paired difference
+SURE = 1.0  # standard error of a paired difference; a spare component raises the error, so noise does not pass
 FIRST_TRY = 8  # components
 MOST_OF_THE_GAIN = 0.8
 
 
 def choose(squares: Squares, sure: float = SURE) -> tuple[int, int]:
-    """The ridge, and the fewest components whose error is not surely above the least.
+    """The ridge, and the fewest components whose error is within a standard error of the least.
 
     Both models predict the same cells, so they are compared unit by unit, which takes out the cells' own noise.
     """

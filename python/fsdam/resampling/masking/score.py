@@ -13,17 +13,16 @@ from fsdam.model.fitted import Model
 from fsdam.support.messages import InputError, word
 from fsdam.tables.table import Table, some_rows
 
-from . import NEXT_TO_NONE
-
 FOLDS = 10  # the variables are hidden a tenth at a time
 MOST_ROWS = 10_000
+CHARGE = 0.1  # a spare component can gain 0.08 by mending the curves' ends; two markers with r = 0.4 gain 0.3
 
 
 def score(model: Model, table: Table) -> float:
     """Q^2 = 1 - sum (F(x) - F(prediction))^2 / sum (F(x) - 1/2)^2, with F a variable's mid-ranks in this table.
 
     Ranks owe nothing to the scales, limits and wild cells that a fit has chosen, so any two fits can be compared.
-    Each component is charged a twentieth of one variable's share, so that one which adds nothing loses.
+    Each component is charged a tenth of one variable's share, so that one which adds nothing loses.
     """
     table = table.take(some_rows(len(table.values), MOST_ROWS))
     values, predicted = table.values, model.columns.widen(_predicted(model, table))
@@ -38,7 +37,7 @@ def score(model: Model, table: Table) -> float:
             total += np.square(levels[which] - 0.5).sum()
     if not total:
         raise InputError(f"The score compares rows with one another, and {word('X')} has no two that differ.")
-    return float(1 - residual / total - NEXT_TO_NONE * model.n_components / len(model.columns.kept))
+    return float(1 - residual / total - CHARGE * model.n_components / len(model.columns.kept))
 
 
 def _predicted(model: Model, table: Table) -> np.ndarray:

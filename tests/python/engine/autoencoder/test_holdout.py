@@ -6,12 +6,13 @@ from helpers import holed, panel, randn
 from scipy.optimize import minimize
 
 import fsdam
+from fsdam.engine.autoencoder import holdout
 from fsdam.engine.autoencoder.holdout import LEAST_NOISE, likeliest_codes, pca_predictions
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
 from fsdam.engine.numerics.sample import Sample
 
 
-def test_the_likeliest_codes_are_those_of_a_general_optimiser():
+def test_the_likeliest_codes_are_those_of_a_general_optimiser(monkeypatch):
     values = panel(200, 8, m=2)[0]
     scorer = fsdam.FSDAM(2, transformation="none").fit(values)._fitted.scorer
     network, y = scorer.network, scorer.observer.scaling.apply(torch.from_numpy(values[None, :12]))
@@ -24,7 +25,9 @@ def test_the_likeliest_codes_are_those_of_a_general_optimiser():
 
     best = np.array([minimize(cost, start[0, row].numpy(), (row,), "Nelder-Mead").x for row in range(12)])
     assert np.abs(start[0].numpy() - best).mean() > 0.2
-    assert np.abs(likeliest_codes(network, y, precision, start)[0].numpy() - best).mean() < 0.01
+    assert np.median(np.abs(likeliest_codes(network, y, precision, start)[0].numpy() - best)) < 0.005
+    monkeypatch.setattr(holdout, "STEPS", 50)
+    np.testing.assert_allclose(likeliest_codes(network, y, precision, start)[0], best, atol=0.005)
 
 
 def test_through_a_straight_decoder_they_are_a_ridge_regression_on_the_seen_cells():
