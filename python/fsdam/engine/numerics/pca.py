@@ -37,9 +37,16 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     order = argsort(rows.norm(dim=2))
     ranks, sides = argsort(order), sign_of(rows @ rows.take_along_dim(order[:, -1:, None], 1).mT)
     basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks] * sides
-    for _ in range(passes):
-        basis = torch.linalg.qr(rows @ (rows.mT @ basis)).Q
-    loadings = rows.mT @ basis
+    axes = rows.mT @ basis
+    for _ in range(passes - 1):
+        axes = rows.mT @ torch.linalg.qr(rows @ axes).Q
+    return axes_near(rows, axes)
+
+
+def axes_near(rows: Tensor, axes: Tensor) -> Tensor:
+    """One step of subspace iteration from `axes` (B, p, q), as `leading_axes` gives them. An axis of 0 stays 0."""
+    basis = torch.linalg.qr(rows @ axes).Q
+    loadings = rows.mT @ (basis * axes.any(1, keepdim=True)[..., : basis.shape[2]])
     return loadings @ torch.linalg.eigh(loadings.mT @ loadings).eigenvectors.flip(2)
 
 

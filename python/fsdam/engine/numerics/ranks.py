@@ -66,16 +66,21 @@ def spearman(sample: Sample, codes: Ordering) -> Tensor:
     def series(cells: Tensor, group: slice) -> Tensor:
         return cells[..., group].mT.contiguous().to(weights.device)
 
+    scores = codes.unit_ranks(weights).mT
     if sample.seen is None:
-        scores = codes.unit_ranks(weights).mT
         return torch.cat([Ordering.of(series(sample.y, g)).unit_ranks(weights) @ scores for g in groups], 1)
 
+    # Ranking a code afresh would change nothing in the third decimal for a variable that lacks so little.
+    nearly_complete = n > 10_000 and bool((sample.coverage > 0.999).all())
     orderings = [combine(itemgetter(np.s_[:, j : j + 1]), codes) for j in range(codes.order.shape[1])]
     parts = []
     for group in groups:
         observed = weights * series(sample.seen, group)
         variables = Ordering.of(series(sample.y, group)).unit_ranks(observed)
-        parts.append(torch.stack([_against(code, variables, observed) for code in orderings], 2))
+        if nearly_complete:
+            parts.append(variables @ scores)
+        else:
+            parts.append(torch.stack([_against(code, variables, observed) for code in orderings], 2))
     return torch.cat(parts, 1)
 
 

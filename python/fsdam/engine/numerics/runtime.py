@@ -99,9 +99,9 @@ def home(n_bytes: int, device: torch.device) -> torch.device:
     return device
 
 
-def row_blocks(n: int, width: int, device: torch.device) -> Iterator[slice]:
-    """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy."""
-    step = max(256, BLOCK_CELLS[device.type] // max(width, 64))
+def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> Iterator[slice]:
+    """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy, with so many hidden `units`."""
+    step = max(256, BLOCK_CELLS[device.type] // max(width, units))
     return (slice(start, start + step) for start in range(0, max(n, 1), step))
 
 

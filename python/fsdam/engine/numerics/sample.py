@@ -1,7 +1,7 @@
 """Rows as the engine sees them: standardised values, a mask of observed cells and row weights."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Sample:
     seen: Tensor | None  # (B, n, p) bool; None if every cell was observed
     weights: Tensor  # (B, n, 1), each member's sum to 1; on the device that computes
     doubt: Doubt | None = None  # None if every cell was measured
+    reported: Tensor | None = None  # (rows,): those of one very long table that stand for it in `errors`
 
     @cached_property
     def size(self) -> Tensor:
@@ -65,7 +66,18 @@ class Sample:
         tails = self.total(lambda rows, block: block.mean(block.y.abs().mul_(self.distances[:, rows])))
         return 1 - 1e-6 * tails / tails.amax(2, keepdim=True).clamp_min(TINY)
 
-    def rows(self, rows: slice) -> "Sample":
+    @property
+    def in_report(self) -> "Sample":
+        """The `reported` rows."""
+        return self if self.reported is None else self._reported_rows
+
+    @cached_property
+    def _reported_rows(self) -> "Sample":
+        assert self.reported is not None
+        some = self.rows(self.reported.to(self.y.device))
+        return replace(some, weights=some.weights / some.weights.sum(1, keepdim=True))
+
+    def rows(self, rows: slice | Tensor) -> "Sample":
         """Some rows on the computing device, with the weights that they have in the whole."""
         device = self.weights.device
         seen = None if self.seen is None else self.seen[:, rows].to(device)
@@ -93,10 +105,13 @@ class Sample:
     def residuals(self, fitted: Tensor) -> Tensor:
         return self.mask(self.y - fitted)
 
-    def errors(self, predict: Callable[[slice], Tensor]) -> Tensor:
-        """Each variable's mean squared error over its observed cells, (B, 1, p)."""
-        squares = self.total(lambda rows, block: block.mean(block.residuals(predict(rows)).square_()))
-        return squares / self.coverage.clamp_min(TINY)
+    def errors(self, predict: Callable[[slice | Tensor], Tensor]) -> Tensor:
+        """Each variable's mean squared error over its observed cells, (B, 1, p). `predict` takes an index of rows."""
+        some, places = self.in_report, self.reported
+        squares = some.total(
+            lambda rows, block: block.mean(block.residuals(predict(rows if places is None else places[rows])).square_())
+        )
+        return squares / some.coverage.clamp_min(TINY)
 
     def variances(self, residuals: Tensor) -> Tensor:
         """The same from masked residuals that are at hand."""
@@ -193,4 +208,4 @@ def rescale(sample: Sample, scaling: Scaling) -> Sample:
     """The sample in other units. It takes over `sample.y`."""
     sample.y.sub_(scaling.centre.to(sample.y.device)).div_(scaling.scale.to(sample.y.device))
     doubt = sample.doubt and Doubt(sample.doubt.rows / scaling.scale, sample.doubt.rest / scaling.scale.square())
-    return Sample(sample.y, sample.seen, sample.weights, doubt)
+    return replace(sample, doubt=doubt)

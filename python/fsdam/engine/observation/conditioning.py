@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from fsdam.engine.numerics.pca import root
 from fsdam.engine.numerics.regression import NEGLIGIBLE
@@ -19,7 +20,7 @@ from .gaussian import Gaussian
 from .intervals import Intervals, truncated_normal, truncated_quantile
 from .latent import latents, outer_products
 
-SWEEPS = 6  # of expectation propagation from flat sites
+SWEEPS = 5  # of expectation propagation from flat sites
 DAMPING = 0.8  # the share of its step that a site takes, since a row's sites all move at once
 
 
@@ -31,11 +32,10 @@ class Sites(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Rows with up to k unknown cells, each padded to k."""
+    """Rows with up to k unknown cells, each padded to k with a further marker that is tied to no other."""
 
     slots: Tensor  # (rows, k) places in the list of unknown cells; a pad has the place after the last
-    pairs: Tensor  # (rows, k, k) places in the flattened (B, p, p) precision matrices
-    real: Tensor  # (rows, k, k) 1, or 0 in a pad's row and column
+    pairs: Tensor  # (rows, k, k) places in the flattened (B, p + 1, p + 1) precision matrices
     rows: Tensor  # (rows,) places in the flattened (B, n)
 
 
@@ -44,7 +44,9 @@ class Unknowns:
 
     def __init__(self, cells: Intervals) -> None:
         self.shape, self.mask = cells.lower.shape, cells.lower != cells.upper
-        self.places = self.mask.flatten().nonzero()[:, 0]
+        members, rows, self.columns = self.mask.nonzero().T
+        self.places = (members * self.shape[1] + rows) * self.shape[2] + self.columns
+        self.markers = members * self.shape[2] + self.columns  # places in a flattened (B, 1, p)
         self.measured = cells.lower
         lower, upper = cells.lower.take(self.places), cells.upper.take(self.places)
         self.bounded = ((lower > -torch.inf) | (upper < torch.inf)).nonzero()[:, 0]
@@ -55,9 +57,8 @@ class Unknowns:
         return Sites(*self.measured.new_zeros(2, len(self.places)))
 
     def put(self, table: Tensor, values: Tensor) -> Tensor:
-        """Write a value for each unknown cell into a contiguous table."""
-        table.view(-1)[self.places] = values
-        return table
+        """Write a value for each unknown cell into a table."""
+        return table.put_(self.places, values.expand_as(self.places))
 
     def groups(self) -> list[Group]:
         if self._groups is None:
@@ -67,18 +68,18 @@ class Unknowns:
     def _grouped(self) -> Iterator[Group]:
         """A solve costs k^3, so many rows are split by k. Few go in one group, as each has its overhead."""
         _, n, p = self.shape
-        counts = torch.bincount(self.places // p, minlength=1)
-        starts, columns = counts.cumsum(0) - counts, torch.nn.functional.pad(self.places % p, (0, 1))
-        most = int(counts.max())
+        counts = self.mask.sum(2).flatten()
+        starts, columns = counts.cumsum(0) - counts, pad(self.columns, (0, 1), value=p)
+        most = int(counts.max()) if len(self.places) else 0
         while most:
-            fewest = 0 if len(counts) * most**2 < 20_000 else most * 2 // 3
+            fewest = 0 if len(counts) * most**2 < 20_000 else most * 3 // 4
             rows = ((counts > fewest) & (counts <= most)).nonzero()[:, 0]
             steps = torch.arange(most, device=rows.device)
-            real = steps < counts[rows, None]
-            slots = (starts[rows, None] + steps).masked_fill(~real, len(self.places))
-            across, real = columns[slots], real.to(self.measured.dtype)
-            pairs = ((across + (rows // n * p)[:, None]) * p)[:, :, None] + across[:, None]
-            yield Group(slots, pairs, real[:, :, None] * real[:, None], rows)
+            slots = (starts[rows, None] + steps).masked_fill_(steps >= counts[rows, None], len(self.places))
+            across = columns.take(slots)
+            yield Group(
+                slots, ((across + (rows // n * (p + 1))[:, None]) * (p + 1))[:, :, None] + across[:, None], rows
+            )
             most = int(counts.masked_fill(counts > fewest, 0).max())
 
 
@@ -86,6 +87,9 @@ class Solved(Protocol):
     """Rows' Gaussian posteriors for given sites."""
 
     means: Tensor  # of the unknown cells
+
+    def solve(self, sites: Sites) -> None:
+        """Take these sites."""
 
     def variances(self) -> Tensor:
         """Of the unknown cells."""
@@ -106,32 +110,32 @@ class InCells:
     covariance = (P_uu + diag(site precisions))^-1,    mean - mu = covariance (shifts about mu - P_uo (y - mu)_o)
     """
 
-    def __init__(self, gaussian: Gaussian, unknowns: Unknowns, sites: Sites) -> None:
+    def __init__(self, gaussian: Gaussian, unknowns: Unknowns) -> None:
         self.unknowns, self.precision = unknowns, gaussian.precision()
-        centre = gaussian.mean.expand(unknowns.shape).take(unknowns.places)
-        deviations = unknowns.put((unknowns.measured - gaussian.mean).contiguous(), centre.new_zeros(()))
-        # A pad has precision 1 and no tie to any cell.
-        diagonal = torch.nn.functional.pad(sites.precision, (0, 1), value=1)
-        self.covariances = []
-        for group in unknowns.groups():
-            block = self.precision.take(group.pairs).mul_(group.real)
-            block.diagonal(dim1=1, dim2=2).add_(diagonal[group.slots])
+        self.padded, self.centre = pad(self.precision, (0, 1, 0, 1)), gaussian.mean.take(unknowns.markers)
+        deviations = unknowns.put(unknowns.measured - gaussian.mean, self.centre.new_zeros(()))
+        self.pull = (deviations @ self.precision).take(unknowns.places)
+
+    def solve(self, sites: Sites) -> None:
+        diagonal, self.covariances = pad(sites.precision, (0, 1), value=1), []
+        for group in self.unknowns.groups():
+            block = self.padded.take(group.pairs)
+            block.diagonal(dim1=1, dim2=2).add_(diagonal.take(group.slots))
             self.covariances.append(torch.linalg.inv(block))
-        towards = sites.shift - sites.precision * centre - (deviations @ self.precision).take(unknowns.places)
-        self.means = centre + self._times(towards)
+        self.means = self.centre + self._times(sites.shift - sites.precision * self.centre - self.pull)
 
     def _gathered(self, parts: list[Tensor]) -> Tensor:
         values = self.precision.new_empty(len(self.unknowns.places) + 1)
         for group, part in zip(self.unknowns.groups(), parts, strict=True):
-            values[group.slots] = part
+            values.put_(group.slots, part)
         return values[:-1]
 
     def _each(self) -> Iterator[tuple[Group, Tensor]]:
         return zip(self.unknowns.groups(), self.covariances, strict=True)
 
     def _times(self, values: Tensor) -> Tensor:
-        values = torch.nn.functional.pad(values, (0, 1))
-        return self._gathered([(part @ values[group.slots, None])[..., 0] for group, part in self._each()])
+        values = pad(values, (0, 1))
+        return self._gathered([(part.mT * values.take(group.slots)[..., None]).sum(1) for group, part in self._each()])
 
     def variances(self) -> Tensor:
         return self._gathered([part.diagonal(dim1=1, dim2=2) for part in self.covariances])
@@ -140,20 +144,20 @@ class InCells:
         return self.unknowns.put(vectors.new_zeros(vectors.shape), self._times(vectors.take(self.unknowns.places)))
 
     def doubt(self, weights: Tensor) -> Doubt:
-        total = self.precision.new_zeros(self.precision.numel())
+        total = torch.zeros_like(self.padded)
         for group, part in self._each():
-            total.index_add_(
-                0, group.pairs.flatten(), (part * group.real * weights.take(group.rows)[:, None, None]).flatten()
+            total.view(-1).index_add_(
+                0, group.pairs.flatten(), (part * weights.take(group.rows)[:, None, None]).flatten()
             )
-        return Doubt(root(total.view(self.precision.shape)), torch.zeros_like(self.precision[:, :1]))
+        return Doubt(root(total[:, :-1, :-1]), torch.zeros_like(self.precision[:, :1]))
 
     def surprises(self, deviations: Tensor) -> tuple[Tensor, Tensor]:
         # The diagonal of P - P_.u covariance P_u. is the precision of a cell once the unknown ones are summed out.
         _, n, p = self.unknowns.shape
         precisions = self.precision.diagonal(dim1=1, dim2=2).repeat_interleave(n, 0)
         for group, part in self._each():
-            ties = self.precision.flatten(0, 1)[group.pairs[:, :, 0] // p]
-            precisions[group.rows] -= (((part * group.real) @ ties) * ties).sum(1)
+            ties = self.padded.flatten(0, 1)[group.pairs[:, :, 0] // (p + 1), :p]
+            precisions[group.rows] -= ((part @ ties) * ties).sum(1)
         return deviations @ self.precision, precisions.view(self.unknowns.shape)
 
 
@@ -164,18 +168,21 @@ class InLatents:
     and the covariance of a row is K loadings Cov(u) loadings' K + diag(k v).
     """
 
-    def __init__(self, gaussian: Gaussian, unknowns: Unknowns, sites: Sites) -> None:
+    def __init__(self, gaussian: Gaussian, unknowns: Unknowns) -> None:
         self.unknowns, self.gaussian = unknowns, gaussian
-        centre, self.noise = (part.expand(unknowns.shape).take(unknowns.places) for part in gaussian[::2])
+        self.centre, self.noise = gaussian.mean.take(unknowns.markers), gaussian.noise.take(unknowns.markers)
+        self.readings = gaussian.noise.reciprocal().repeat(1, unknowns.shape[1], 1)
+        self.shifts = (unknowns.measured - gaussian.mean).div_(gaussian.noise)
+
+    def solve(self, sites: Sites) -> None:
+        unknowns, loadings = self.unknowns, self.gaussian.loadings
         self.free = 1 / (1 + self.noise * sites.precision)
-        shift = self.free * (sites.shift - sites.precision * centre)
-        self.readings = unknowns.put(
-            gaussian.noise.reciprocal().repeat(1, unknowns.shape[1], 1), self.free * sites.precision
+        shift = self.free * (sites.shift - sites.precision * self.centre)
+        self.latents = latents(
+            loadings, unknowns.put(self.readings, self.free * sites.precision), unknowns.put(self.shifts, shift)
         )
-        shifts = unknowns.put((unknowns.measured - gaussian.mean).div_(gaussian.noise).contiguous(), shift)
-        self.latents = latents(gaussian.loadings, self.readings, shifts)
-        self.indices = self.latents.mean @ gaussian.loadings.mT
-        self.means = centre + self.free * self.indices.take(unknowns.places) + self.noise * shift
+        self.indices = self.latents.mean @ loadings.mT
+        self.means = self.centre + self.free * self.indices.take(unknowns.places) + self.noise * shift
 
     def _freedoms(self) -> Tensor:
         return self.unknowns.put(self.readings.new_zeros(self.unknowns.shape), self.free)
@@ -211,17 +218,18 @@ class InLatents:
 
 
 class Posterior:
-    """Rows given their cells. `sites` from an earlier posterior of the same cells need only one more sweep."""
+    """Rows given their cells, after so many `sweeps` from flat sites, or from those of an earlier posterior."""
 
-    def __init__(self, gaussian: Gaussian, unknowns: Unknowns, sites: Sites | None = None) -> None:
+    def __init__(
+        self, gaussian: Gaussian, unknowns: Unknowns, sweeps: int = SWEEPS, sites: Sites | None = None
+    ) -> None:
         self.gaussian, self.unknowns = gaussian, unknowns
         self.sites = unknowns.flat_sites() if sites is None else sites
-        solver = InLatents if gaussian.wide else InCells
-        self.solved: Solved = solver(gaussian, unknowns, self.sites)
-        if len(unknowns.bounded):
-            for _ in range(SWEEPS if sites is None else 1):
-                self.sites = self._matched_sites()
-                self.solved = solver(gaussian, unknowns, self.sites)
+        self.solved: Solved = (InLatents if gaussian.wide else InCells)(gaussian, unknowns)
+        self.solved.solve(self.sites)
+        for _ in range(sweeps if len(unknowns.bounded) else 0):
+            self.sites = self.matched_sites()
+            self.solved.solve(self.sites)
 
     def _cavities(self) -> tuple[Tensor, Tensor]:
         """The mean and variance of each bounded cell, without its own site."""
@@ -230,8 +238,10 @@ class Posterior:
         without = 1 / (1 / variance - self.sites.precision[bounded])
         return without * (mean / variance - self.sites.shift[bounded]), without
 
-    def _matched_sites(self) -> Sites:
+    def matched_sites(self) -> Sites:
         """site = truncated cavity / cavity, in natural parameters."""
+        if not len(self.unknowns.bounded):
+            return self.sites
         unknowns, (mean, variance) = self.unknowns, self._cavities()
         cut = truncated_normal(mean, variance, unknowns.lower, unknowns.upper)
         matched = 1 / cut.variance - 1 / variance, cut.mean / cut.variance - mean / variance
@@ -279,5 +289,5 @@ class Posterior:
         return self._filled(values)
 
 
-def condition(gaussian: Gaussian, cells: Intervals) -> Posterior:
-    return Posterior(gaussian, Unknowns(cells))
+def condition(gaussian: Gaussian, cells: Intervals, sweeps: int = SWEEPS) -> Posterior:
+    return Posterior(gaussian, Unknowns(cells), sweeps)

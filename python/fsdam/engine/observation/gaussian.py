@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.pca import leading_axes
+from fsdam.engine.numerics.pca import axes_near, leading_axes
 from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
 
-FULL_UP_TO = 128  # markers; a wider covariance is held as FACTORS leading axes plus a diagonal
+FULL_UP_TO = 128  # markers; a wider covariance is held as at most FACTORS leading axes plus a diagonal
 FACTORS = 16
+LEAST_NOISE = 0.01  # of a marker's variance, in that diagonal
 SHRINKAGE = 0.1  # times markers over rows: how far correlations move towards 0, which steadies the regressions
 
 
@@ -43,15 +44,33 @@ class Gaussian(NamedTuple):
         return Gaussian((self.mean - centre) / scale, self.loadings / scale.mT, self.noise / scale.square())
 
 
-def from_moments(mean: Tensor, rows: Tensor, rest: Tensor | float, size: Tensor) -> Gaussian:
-    """The shrunken Gaussian for the covariance S = rows' rows + diag(rest) of `size` rows: (1 - s) S + s diag(S)."""
+def from_moments(
+    mean: Tensor, rows: Tensor, rest: Tensor | float, size: Tensor, last: Gaussian | None = None
+) -> Gaussian:
+    """For the covariance S = rows' rows + diag(rest) of `size` rows: (1 - s) S + s diag(S), or else its factors."""
     p = mean.shape[2]
-    variances = rows.square().sum(1, keepdim=True) + rest
-    shrinkage = (SHRINKAGE * min(p, FULL_UP_TO) / size).clamp(1e-4, 0.5)
+    variances = (rows * rows).sum(1, keepdim=True) + rest
     if p > FULL_UP_TO:
-        loadings = leading_axes(rows, FACTORS, passes=1) * (1 - shrinkage).sqrt()
-        return Gaussian(mean, loadings, variances - loadings.square().sum(2)[:, None] + NEGLIGIBLE)
+        loadings = _factors(rows, variances, size, last)
+        noise = variances - loadings.square().sum(2)[:, None]
+        return Gaussian(mean, loadings, noise.maximum(LEAST_NOISE * variances) + NEGLIGIBLE)
+    shrinkage = (SHRINKAGE * p / size).clamp(1e-4, 0.5)
     # Half of the diagonal goes into the loadings, so that their Cholesky factor always exists.
     noise = shrinkage * variances / 2 + NEGLIGIBLE
     shared = (rows.mT @ rows) * (1 - shrinkage) + torch.diag_embed((noise + (1 - shrinkage) * rest)[:, 0])
     return Gaussian(mean, factor(shared), noise)
+
+
+def _factors(rows: Tensor, variances: Tensor, size: Tensor, last: Gaussian | None) -> Tensor:
+    """The leading axes, each less the variance that noise alone would give an axis: v (1 + sqrt(p / n))^2.
+
+    Within EM, one step of subspace iteration from the `last` round's axes keeps the rounds continuous.
+    """
+    p = rows.shape[2]
+    axes = leading_axes(rows, FACTORS, passes=1) if last is None else axes_near(rows, last.loadings)
+    lengths = axes.square().sum(1, keepdim=True)
+    noise = (variances.sum(2, keepdim=True) - lengths.sum(2, keepdim=True)).clamp_min(0) / p
+    # Each axis took its share of the noise with it.
+    noise = noise * size / (size - (lengths > NEGLIGIBLE).sum(2, keepdim=True)).clamp_min(1)
+    kept = (1 - noise * (1 + (p / size).sqrt()).square() / lengths.clamp_min(NEGLIGIBLE)).clamp_min(0)
+    return (axes * kept.sqrt())[..., : max(1, int(kept.count_nonzero(2).max()))]

@@ -36,7 +36,7 @@ def wild_cells(gaussian: Gaussian, cells: Intervals, far: Tensor) -> Tensor | No
     suspect = suspect & (count < (TOGETHER * seen).clamp_min(3)) & (count < seen)
     found = torch.zeros_like(suspect)
     for _ in range(2):  # one typo can vouch for another, until it is set aside
-        residuals, variances = condition(gaussian, some).residuals()
+        residuals, variances = condition(gaussian, some, sweeps=1).residuals()
         # Markers that are extreme together are a real responder: the others account for most of each one's excess.
         predicted = some.lower - residuals - gaussian.mean
         new = suspect & (residuals.square() > SURPRISE**2 * variances) & (residuals.abs() > predicted.abs())

@@ -101,7 +101,7 @@ def fit_effects(
         adjusted = tamed(cells.less(offset), fences)
         y = adjusted.lower
         if not adjusted.complete:
-            posterior = Posterior(gaussian, Unknowns(adjusted), sites)
+            posterior = Posterior(gaussian, Unknowns(adjusted), 1 + (sites is None), sites)
             y, sites = posterior.mean(), posterior.sites
         if known is None:
             found = design.effects(y + offset)
@@ -114,6 +114,6 @@ def fit_effects(
         if not running.any():
             break
         if known is None and not adjusted.complete:
-            gaussian = maximise(y - move, weights, posterior.solved.doubt(weights))
+            gaussian = maximise(y - move, weights, posterior.solved.doubt(weights), gaussian)
     assert effects is not None
     return effects

@@ -51,7 +51,7 @@ def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor) -> Filled:
     (_, n, p), device = cells.x.shape, weights.device
     y = torch.empty(cells.x.shape, dtype=torch.float64, device=home(cells.x.nbytes, device))
     seen, face, extreme, tallies = None, None, [], weights.new_zeros(len(y), 3, p)
-    for rows in row_blocks(n, p, device):
+    for rows in row_blocks(n, p, device, units=0):
         block = cells.rows(rows, device)
         reading = observer.read(block)
         part = fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])

@@ -24,6 +24,7 @@ from .filling import Filled, fill, fill_in_blocks
 from .margins import Request, learn_scales
 
 SEARCH_ROWS = 12_000  # settle a few thousand parameters; longer data is thinned for the Gaussian and the search
+REPORTED_ROWS = 150_000  # settle the errors and correlations of a longer table to about 0.002
 SCALE_ROWS = (200, 2000)  # settle a marker's scale; as many as make SCALE_CELLS, within this range
 SCALE_CELLS = 2_000_000
 LONE_ROWS = (4, 0.002)  # rows that are far out throughout are mishaps up to this number or share; more are a subgroup
@@ -69,7 +70,12 @@ def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[S
     aside, their_weights = filled.extreme & lone, _without(their_weights, thinned.extreme & lone)
     doubt = None if posterior is None else posterior.solved.doubt(their_weights)
     y = filled.y.masked_fill(aside.to(filled.y.device), 0) if aside.any() else filled.y
-    sample = Sample(y, filled.seen, _without(weights, aside), doubt)
+    reported = (
+        None
+        if order is None or n <= REPORTED_ROWS or len(y) > 1
+        else _spaced(order, REPORTED_ROWS).flatten().sort().values
+    )
+    sample = Sample(y, filled.seen, _without(weights, aside), doubt, reported)
 
     # The first scaling came from some rows' face values. This one is the whole table's, had it been all measured.
     first, moments = observer.scaling, spread(replace(sample, seen=None))
@@ -82,7 +88,7 @@ def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[S
         sample,
         sample.thinned(SEARCH_ROWS),
         observer.rescaled(change)._replace(scaling=scaling),
-        Sample(filled.y if filled.face is None else filled.face, filled.seen, weights),
+        Sample(filled.y if filled.face is None else filled.face, filled.seen, weights, None, reported),
         intervals,
         their_weights,
         some.covariates,
@@ -101,16 +107,20 @@ def _without(weights: Tensor, rows: Tensor) -> Tensor:
 
 def _outwards(x: Tensor, weights: Tensor) -> Tensor:
     """The rows in an order that is the data's own, whatever the table's order, units and signs."""
-    sample = observe(x.clone(), weights)
+    sample = observe(x.clone() if x.sum().isnan() else x, weights)
     scaling = spread(sample)
     return argsort(sample.collect(lambda _, block: block.mask(scaling.apply(block.y)).norm(dim=2)))[..., None]
+
+
+def _spaced(order: Tensor, count: int) -> Tensor:
+    return order[:, (2 * torch.arange(count, device=order.device) + 1) * order.shape[1] // (2 * count)]
 
 
 def _every_so_often(cells: Cells, weights: Tensor, order: Tensor | None, most: int) -> tuple[Cells, Tensor]:
     """At most so many rows, evenly spaced in `order`, on the computing device."""
     n = weights.shape[1]
     if order is not None and n > most:
-        rows = order[:, (2 * torch.arange(most, device=order.device) + 1) * n // (2 * most)]
+        rows = _spaced(order, most)
         cells = combine(lambda part: part.take_along_dim(rows.to(part.device), 1), cells)
         weights = weights.take_along_dim(rows, 1)
     return combine(lambda part: part.to(weights.device), cells), weights / weights.sum(1, keepdim=True)
