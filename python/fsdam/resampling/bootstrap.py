@@ -10,7 +10,8 @@ import torch
 
 from fsdam.engine.autoencoder.curves import LEVELS, curves
 from fsdam.engine.numerics.ranks import order_codes, quantiles, spearman
-from fsdam.engine.observation.scales import Cells
+from fsdam.engine.numerics.runtime import computing, tensor
+from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.model.fitted import Model, explained_ratio
 from fsdam.model.observing import cells_of
 from fsdam.support import checks
@@ -114,7 +115,7 @@ def bootstrap(
         None if downstream is None or values is None else _statistic(downstream.estimate, values, level),
         values,
         _correlations(main, found["correlations"], level),
-        main.columns.widen(intervals.normal(main.curves()[1], found["curves"], level)),
+        main.columns.widen(_bands(main, found["curves"], level)),
         found.get("scores"),
         found.get("counts"),
         main.report.mse,
@@ -183,6 +184,20 @@ def _correlations(main: Model, replicates: np.ndarray, level: float) -> pd.DataF
     columns = {"estimate": estimate, "lower": lower, "upper": upper, "support": support}
     index = pd.MultiIndex.from_product([main.columns.names, main.component_names], names=["variable", "component"])
     return pd.DataFrame({k: main.columns.widen(v, np.nan).T.ravel() for k, v in columns.items()}, index).reset_index()
+
+
+def _bands(main: Model, replicates: np.ndarray, level: float) -> np.ndarray:
+    """Intervals on the main fit's working scale, brought back to values that each marker can take."""
+    observer = main.scorer.observer
+    scales, sd, items = observer.scales, observer.scaling.scale, observer.scales.items
+    with computing(replicates.size):
+        estimate, h = (scales.continuous(tensor(paths)) for paths in (main.curves()[1], replicates))
+        # A replicate that did not take a marker's log can come near 0, and so arbitrarily far on that scale.
+        h = h.clamp(estimate.amin((0, 1)) - sd, estimate.amax((0, 1)) + sd)
+        limits = tensor(intervals.normal(estimate.numpy(), h.numpy(), level)).flatten(0, 1)
+        bands, ordinal = scales._replace(items=Scales.plain(sd).items).undo(limits), items.columns[0]
+        bands[..., ordinal] = bands[..., ordinal].clamp(items.levels[0, :, 0], items.levels[0, :, -1])
+        return bands.unflatten(0, (2, -1)).numpy()
 
 
 def _statistic(estimate: pd.Series, replicates: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -97,6 +97,19 @@ def test_intervals_are_as_wide_as_the_estimates_vary_between_studies(level):
         assert 0.75 < ratios.mean() < 1.3
 
 
+def test_bands_are_those_of_the_logs_and_hold_no_impossible_value():
+    logs = 3 * panel(60, 5, m=1)[0] + np.random.default_rng(0).normal(size=(60, 5))
+    item = np.digitize(logs[:, 0], [-1, 1])[:, None]
+    on_logs, on_raw = (
+        fsdam.bootstrap(
+            fsdam.FSDAM(1, transformation=dict(enumerate([kind] * 5 + ["ordinal"]))), np.c_[x, item], 30, random_state=0
+        ).bands
+        for kind, x in (("none", logs), ("log", np.exp(logs)))
+    )
+    assert np.median(np.abs(np.log(on_raw[..., :5]) - on_logs[..., :5])) < 0.05
+    assert (on_raw[..., 5].min(), on_raw[..., 5].max()) == (0, 2)
+
+
 def test_the_normal_interval_takes_the_bias_off():
     limits = intervals.normal(np.array([10.0]), np.array([[9.0], [11.0], [13.0]]), 0.9)
     np.testing.assert_allclose(limits[:, 0], norm.interval(0.9, 9, 2))
