@@ -14,7 +14,7 @@ from fsdam.engine.autoencoder.misfit import Misfit
 from fsdam.engine.autoencoder.scoring import Scorer
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
-from fsdam.engine.numerics.runtime import CPU, computing, row_blocks, tensor
+from fsdam.engine.numerics.runtime import CPU, computing, over_blocks, row_blocks, tensor
 from fsdam.engine.observation.scales import Cells
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import pick_device
@@ -193,7 +193,7 @@ class Model:
         return scores[0].numpy(), paths[0].numpy()
 
     def by_rows(self, found: Table, width: int, work: Callable[[Scorer, Cells], Tensor]) -> np.ndarray:
-        """`work` on a table's cells, which gives `width` numbers for each row."""
+        """`work` on a table's cells, which gives `width` numbers for each row. Blocks may run at the same time."""
 
         def on_block(scorer: Scorer, rows: slice, device: torch.device) -> Tensor:
             return work(scorer, cells_of(found, self.columns, rows).rows(slice(None), device))
@@ -206,8 +206,11 @@ class Model:
         result = np.empty((n, width))
         with computing(n * p):
             scorer = self.scorer if device == CPU else combine(lambda part: part.to(device), self.scorer)
-            for rows in row_blocks(n, p, device) if n else ():
+
+            def fill(rows: slice) -> None:
                 result[rows] = work(scorer, rows, device)[0].cpu().numpy()
+
+            list(over_blocks(fill, row_blocks(n, p, device, units=32) if n else (), device))
         return result
 
 

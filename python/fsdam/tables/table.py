@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,7 +141,11 @@ def frame_names(data: Any) -> tuple[str, ...] | None:
 
 
 def _default_names(p: int) -> tuple[str, ...]:
-    prefix, first = dialect.get().column_prefix, position(0)
+    return _numbered(dialect.get().column_prefix, position(0), p)
+
+
+@lru_cache(1)
+def _numbered(prefix: str, first: int, p: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{j + first}" for j in range(p))
 
 

@@ -29,7 +29,7 @@ def test_well_behaved_data_are_left_as_given(table):
 def test_a_skewed_latent_is_no_reason_for_a_log():
     rng = np.random.default_rng(0)
     skewed = 1 + rng.lognormal(0, 0.8, (400, 1)) + rng.normal(0, 0.2, (400, 6))
-    assert (fsdam.FSDAM(1).fit(skewed).transformations_ == "none").mean() > 0.5  # by its histogram each is a log
+    assert set(fsdam.FSDAM(1).fit(skewed).transformations_) == {"none"}  # by its histogram each is a log
 
 
 def test_a_subtracted_background_gets_a_shifted_log_that_is_named_as_it_is_taken():

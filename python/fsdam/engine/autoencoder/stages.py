@@ -53,10 +53,9 @@ def by_convention(sample: Sample, trained: Trained, precedence: Tensor) -> Train
 
 def remainder(sample: Sample, stage: Stage, codes: Tensor) -> Sample:
     """What a stage leaves of `sample`, for the next stage of a sequential model."""
-    left = torch.empty_like(sample.y)
-    for rows, block in sample.blocks():
-        left[:, rows] = block.y - stage.decoder(codes[:, rows])
-    return replace(sample, y=left)
+    return replace(
+        sample, y=sample.collect(lambda rows, block: (block.y - stage.decoder(codes[:, rows])).to(sample.y.device))
+    )
 
 
 class Method(Protocol):

@@ -1,9 +1,11 @@
 """Where and how tensors are computed: threads, devices, forked processes and CUDA graphs."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock, get_ident
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +15,8 @@ CPU = torch.device("cpu")
 BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**23}  # imputing takes about 25 times a block
 PEAK_COPIES = 7  # of its data, that a fit holds at once
 THREADED_CELLS = 400_000  # a smaller table is fitted by one thread
+
+Result = TypeVar("Result")
 
 _IMPORTED_IN = os.getpid()
 _callers: dict[int, int] = {}  # the threads that are in the engine, each with the user's number of threads
@@ -103,6 +107,24 @@ def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> Ite
     """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy, with so many hidden `units`."""
     step = max(256, BLOCK_CELLS[device.type] // max(width, units))
     return (slice(start, start + step) for start in range(0, max(n, 1), step))
+
+
+def over_blocks(work: Callable[[slice], Result], blocks: Iterable[slice], device: torch.device) -> Iterator[Result]:
+    """`work` on each block, in order. Many are shared out among the user's threads, a block to each at a time.
+
+    That is faster than sharing each operation, most of which are too small or too irregular for it.
+    """
+    blocks, threads = list(blocks), torch.get_num_threads()
+    if device.type != "cpu" or threads == 1 or len(blocks) < 4 * threads:
+        yield from map(work, blocks)
+        return
+
+    def alone(rows: slice) -> Result:
+        with computing():
+            return work(rows)
+
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(alone, blocks)
 
 
 def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

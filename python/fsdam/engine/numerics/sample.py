@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .nested import combine
-from .runtime import argsort, row_blocks, tensor
+from .runtime import argsort, over_blocks, row_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
 
@@ -27,7 +27,7 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """B versions of a table. `y` and `seen` may stay on the host; `blocks` then streams them."""
+    """B versions of a table. `y` and `seen` may stay on the host; `total` and `collect` then stream them."""
 
     y: Tensor  # (B, n, p), with no NaN
     seen: Tensor | None  # (B, n, p) bool; None if every cell was observed
@@ -83,18 +83,21 @@ class Sample:
         seen = None if self.seen is None else self.seen[:, rows].to(device)
         return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows], self.doubt)
 
-    def blocks(self) -> Iterator[tuple[slice, "Sample"]]:
-        _, n, p = self.y.shape
-        return ((rows, self.rows(rows)) for rows in row_blocks(n, p, self.weights.device))
+    def _by_blocks(self, term: Callable[[slice, "Sample"], Tensor]) -> Iterator[Tensor]:
+        (_, n, p), device = self.y.shape, self.weights.device
+        blocks = list(row_blocks(n, p, device))
+        if len(blocks) == 1 and self.y.device == device:  # and what is cached of the whole serves
+            return iter([term(blocks[0], self)])
+        return over_blocks(lambda rows: term(rows, self.rows(rows)), blocks, device)
 
     def total(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
         """The sum of `term` over the blocks of rows."""
-        terms = (term(rows, block) for rows, block in self.blocks())
+        terms = self._by_blocks(term)
         return sum(terms, next(terms))
 
     def collect(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
         """`term` of each block of rows, one under another."""
-        return torch.cat([term(rows, block) for rows, block in self.blocks()], 1)
+        return torch.cat(list(self._by_blocks(term)), 1)
 
     def mean(self, values: Tensor) -> Tensor:
         return torch.bmm(self.weights.mT, values)

@@ -67,7 +67,11 @@ def _factors(rows: Tensor, variances: Tensor, size: Tensor, last: Gaussian | Non
     Within EM, one step of subspace iteration from the `last` round's axes keeps the rounds continuous.
     """
     p = rows.shape[2]
-    axes = leading_axes(rows, FACTORS, passes=1) if last is None else axes_near(rows, last.loadings)
+    axes = (
+        leading_axes(rows, min(FACTORS, 1 + rows.shape[1] // 4), passes=1)
+        if last is None
+        else axes_near(rows, last.loadings)
+    )
     lengths = axes.square().sum(1, keepdim=True)
     noise = (variances.sum(2, keepdim=True) - lengths.sum(2, keepdim=True)).clamp_min(0) / p
     # Each axis took its share of the noise with it.

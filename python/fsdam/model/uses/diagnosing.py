@@ -18,19 +18,18 @@ _FIGURES = 6
 def diagnose(model: Model, table: Table) -> dict[str, Any]:
     """The columns of `Base.diagnose`. Markers that were constant in the training rows are not counted."""
     names = np.array(model.columns.names, dtype=object)[model.columns.kept]
-    wild_cells: list[np.ndarray] = [np.empty((0, len(names)), bool)]
 
     def figures(scorer: Scorer, cells: Cells) -> Tensor:
         reading, seen = scorer.observer.read(cells), ~cells.x.isnan()
         wild = torch.zeros_like(seen) if reading.wild is None else reading.wild
         censored = torch.zeros_like(seen) if reading.sides is None else reading.sides != 0
-        wild_cells.append(wild[0].cpu().numpy())
         counts = (kind.sum(2, keepdim=True) for kind in (seen & ~wild & ~censored, censored, ~seen))
         judged = combine(lambda part: part.to(seen.device), model.misfit).judge(scorer, reading.cells)
-        return torch.cat([part.to(cells.x.dtype) for part in (*counts, *judged)], 2)
+        return torch.cat([part.to(cells.x.dtype) for part in (*counts, *judged, wild)], 2)
 
-    measured, censored, missing, distance, outlying, worst = model.by_rows(table, _FIGURES, figures).T
-    wild, which = np.concatenate(wild_cells), np.full(len(distance), "", dtype=object)
+    found = model.by_rows(table, _FIGURES + len(names), figures)
+    measured, censored, missing, distance, outlying, worst = found[:, :_FIGURES].T
+    wild, which = found[:, _FIGURES:] > 0, np.full(len(distance), "", dtype=object)
     for row in np.flatnonzero(wild.any(1)):
         which[row] = ", ".join(names[wild[row]])
     return {

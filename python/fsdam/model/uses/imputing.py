@@ -1,5 +1,6 @@
 """Predicting a table's gaps and its declared censored cells, once or in many draws."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,11 +41,12 @@ def draws(model: Model, table: Table, n_draws: Any, random_state: Any) -> Iterat
     require_memory(16 * count * table.values.size, f"{count:,} completed tables", f"Lower {word('n_draws')}.")
     learnt_from = model.rows.effective * (1 - model.columns.narrow(model.report.missing) / model.rows.total)
     # Streams of their own: the user may well have hidden the cells with this very seed.
-    first, *streams = np.random.SeedSequence(seed).spawn(1 + count)
-    rng = np.random.default_rng(first)
+    streams = np.random.SeedSequence(seed).spawn(count)
 
     def drawn(scorer: Scorer, cells: Cells) -> Tensor:
         imputer, rows = Imputer(scorer, cells), tensor(learnt_from.clip(2), cells.x.device)[None, None]
+        # A block's own stream comes from its cells, since blocks take no turns.
+        rng = np.random.default_rng([seed, zlib.crc32(cells.x.nan_to_num().cpu().numpy().tobytes())])
         widening = imputer.widening(rng)
         # Every block of rows makes the same draws of the parameters.
         each = (draw_parameters(imputer.curvature.gaussian, np.random.default_rng(own)) for own in streams)

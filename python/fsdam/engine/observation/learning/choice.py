@@ -22,6 +22,8 @@ SHIFTS = (0.0, 0.1, 0.3, 1.0)  # of log(x + c): c over the marker's median
 WORTH_A_LOG = 0.05  # the gain a row below which a marker stays as given; well-behaved data gain 0.00 to 0.02
 WORTH_A_SHIFT = 0.1  # what a shift must add: the plain log extrapolates better, and a plateau alone gains this much
 CHANCE = 3.0  # of log-likelihood in all, which a few dozen rows can gain by luck
+SPAN = 4.0  # from a marker's least ordinary value to its greatest; over a lesser span a log is nearly straight
+COURAGE, MOST_COURAGE = 4.0, 0.2  # gradual, since a vote would turn half of a panel at once when a few rows change
 KNOTS = (-1.0, 0.0, 1.0)
 
 
@@ -44,17 +46,23 @@ def best_shifts(u: Tensor, predicted: Tensor, weights: Tensor, positive: Tensor)
     shifts, size = u.new_tensor(SHIFTS), weights.sum(2, keepdim=True).square() / weights.square().sum(2, keepdim=True)
     gains = logs - given - WORTH_A_SHIFT * (shifts > 0)
     gains, best = gains.masked_fill((shifts == 0) & ~positive, -torch.inf).max(2, keepdim=True)
-    hurdle = WORTH_A_LOG + CHANCE / size  # NaN for a marker in which no cell has a say
-    # Where most markers call for a log, the burden of proof is on leaving one as it is.
-    usually = (gains > hurdle).sum(1, keepdim=True) > (~hurdle.isnan()).sum(1, keepdim=True) / 2
-    return shifts[best].where(gains > hurdle.where(~usually, -hurdle), torch.nan)
+    # Markers that span a like range are mostly of one kind, so each takes courage from the others' mean gain.
+    alike = positive & (u.amax(2, keepdim=True) > SPAN * u.amin(2, keepdim=True)) & gains.isfinite()
+    mean = gains.clamp(-MOST_COURAGE, 2 * MOST_COURAGE).where(alike, 0).sum(1, keepdim=True) / alike.sum(
+        1, keepdim=True
+    )
+    hurdle = WORTH_A_LOG + CHANCE / size
+    hurdle = (hurdle - COURAGE * (mean - WORTH_A_LOG / 2).clamp_min(0)).clamp_min(-MOST_COURAGE).where(alike, hurdle)
+    return shifts[best].where(gains > hurdle, torch.nan)
 
 
 def _likelihoods(u: Tensor, predicted: Tensor, weights: Tensor) -> Tensor:
     """Of u as it is, and then of each log, (B, p, 1 + shifts)."""
     u, t = u[:, :, None], predicted[:, :, None]
     weights = (weights / weights.sum(2, keepdim=True).clamp_min(NEGLIGIBLE))[..., None]
-    spline = torch.cat([torch.ones_like(t), t, torch.sigmoid(3 * (t - t.new_tensor(KNOTS)[:, None]))], 2)
+    spline = torch.cat(
+        [torch.ones_like(t), t, t.clamp_max(3).exp(), torch.sigmoid(3 * (t - t.new_tensor(KNOTS)[:, None]))], 2
+    )
     logs = (u + u.new_tensor(SHIFTS)[:, None]).clamp_min_(NEGLIGIBLE).log_()
     candidates, weighted = torch.cat([u, logs], 2), spline * weights.mT
     gram = weighted @ spline.mT

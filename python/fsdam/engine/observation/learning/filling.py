@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import home, row_blocks
+from fsdam.engine.numerics.runtime import home, over_blocks, row_blocks
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.scales import Cells
 
@@ -51,10 +51,14 @@ def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor) -> Filled:
     (_, n, p), device = cells.x.shape, weights.device
     y = torch.empty(cells.x.shape, dtype=torch.float64, device=home(cells.x.nbytes, device))
     seen, face, extreme, tallies = None, None, [], weights.new_zeros(len(y), 3, p)
-    for rows in row_blocks(n, p, device, units=0):
+    blocks = list(row_blocks(n, p, device, units=0))
+
+    def filled(rows: slice) -> Filled:
         block = cells.rows(rows, device)
         reading = observer.read(block)
-        part = fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
+        return fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
+
+    for rows, part in zip(blocks, over_blocks(filled, blocks, device), strict=True):
         y[:, rows] = part.y
         if part.seen is not None:
             seen = torch.ones_like(y, dtype=torch.bool) if seen is None else seen

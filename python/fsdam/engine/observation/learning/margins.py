@@ -14,6 +14,7 @@ from .effects import Role
 from .sorted import FEWEST_CELLS, TRIM, Sorted
 
 FENCE = 0.5  # of the span from the 5% to the 95% quantile, beyond those: 3.3 standard deviations of a normal marker
+UNSURE = 30  # cells, at which those quantiles are so unsure that the fences are twice as far out
 
 
 class Request(NamedTuple):
@@ -59,7 +60,9 @@ def learn_scales(cells: Cells, weights: Tensor, request: Request) -> Scales:
     )
 
     low, high = scales.continuous(torch.cat([low, high], 2).mT).mT.split(1, 2)
-    reach = (FENCE * (high - low)).where(screened & (inner.size >= FEWEST_CELLS) & (high > low), torch.inf)
+    reach = (FENCE * (1 + (UNSURE / inner.size.double()).square()) * (high - low)).where(
+        screened & (inner.size >= FEWEST_CELLS) & (high > low), torch.inf
+    )
     low_fence, high_fence = (
         (low - reach).nan_to_num(-torch.inf, neginf=-torch.inf),
         (high + reach).nan_to_num(torch.inf, torch.inf),
