@@ -36,8 +36,8 @@ class FSDAM(Base):
         is learnt; as contrasts, for the least error; or all rising. A mapping gives variables, by name
         or position, +1, -1 or 0 (unconstrained); the others are learnt.
     hidden_units : int
-        Tanh units in each decoder; each encoder has a quarter as many. With thousands of variables,
-        at most one for every three rows.
+        Tanh units in each decoder; each encoder has a quarter as many. Short tables get one for every four
+        rows, but at least half of these unless they have thousands of variables.
     alpha : float or None
         The ridge on the decoder's units. None chooses it for each stage by leave-one-out error.
     max_iter, tol : int, float

@@ -8,6 +8,8 @@ from torch import Tensor
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import TINY, Sample
 
+SLIGHT_DOUBT = 0.02  # of a variable's variance; a table with no more in any, as from a few wild cells, is as if whole
+
 
 class Encoder(Protocol):
     def encode(self, y: Tensor) -> Tensor: ...
@@ -21,6 +23,14 @@ class Remainder(NamedTuple):
 
     residuals: Tensor  # (B, n, p), of the expected rows
     doubt: Tensor  # (B, r, p)
+
+
+def doubtful(sample: Sample, variances: Tensor) -> Tensor | None:
+    """Which members' unknown cells are worth allowing for, (B, 1, 1); None if no member's are."""
+    if sample.doubt is None:
+        return None
+    members = (sample.doubt.variances() > SLIGHT_DOUBT * variances).any(2, keepdim=True)
+    return members if members.any() else None
 
 
 def linear_remainder(sample: Sample, network: Encoder, codes: Tensor) -> Remainder:
@@ -42,13 +52,13 @@ def linear_remainder(sample: Sample, network: Encoder, codes: Tensor) -> Remaind
     return Remainder(centred.baddbmm_(codes, slopes, alpha=-1), doubt - doubt_codes @ slopes)
 
 
-def optimism(sample: Sample, network: Encoder, codes: Tensor) -> Tensor:
+def optimism(sample: Sample, remainder: Remainder) -> Tensor:
     """By how much each variable's error on its seen cells understates that on the full table, (B, 1, p).
 
     A row with few cells is fitted too well by its own codes. For straight lines both errors are known.
     """
     assert sample.doubt is not None
-    residuals, doubt = linear_remainder(sample, network, codes)
-    squares = residuals.square_()
+    residuals, doubt = remainder
+    squares = residuals.square()
     full = sample.mean(squares) + sample.doubt._replace(rows=doubt).variances()
     return full - sample.mean(sample.mask(squares)) / sample.coverage.clamp_min(TINY)

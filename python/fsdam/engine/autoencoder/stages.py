@@ -14,7 +14,7 @@ from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.preparing import Prepared as Prepared  # noqa: PLC0414
 
-from .incomplete import optimism
+from .incomplete import Remainder, doubtful, linear_remainder, optimism
 from .networks import Autoencoder, Stage
 from .scoring import NetworkScorer, Scorer
 
@@ -30,6 +30,7 @@ class Trained(NamedTuple):
     solution: Solution
     directions: Tensor | None = None  # (B, 1, p), if the decoder is monotone by construction
     tie: Tensor | None = None  # (B,), if the method measures how nearly another axis tied with this stage's
+    remainder: Remainder | None = None  # of the search rows, if the method has computed it
 
 
 def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) -> Trained:
@@ -98,6 +99,7 @@ def fit_stages(
     """Fit m components, or as few as explain `share`. `tick` hears how many are finished."""
     empty = NetworkScorer(data.observer, Autoencoder((), method.sequential))
     fit = Fit(data, empty, data.sample.weights[..., :0], data.variances)
+    in_doubt = doubtful(data.search, data.variances)
     for trained in method.train(data, m, starts, lambda: tick(len(fit.solutions))):
         fit.solutions.append(trained.solution)
         if not (trained.errors.isfinite().all() and trained.codes.sum().isfinite()):
@@ -107,13 +109,11 @@ def fit_stages(
             )
         fit.scorer = empty._replace(network=fit.network._replace(stages=(*fit.network.stages, trained.stage)))
         errors, before = trained.errors, fit.errors[:, -1:]
-        if data.search.doubt is not None:
-            searched = (
-                fit.network.encode(data.search.y) if data.search.y.shape != data.sample.y.shape else trained.codes
-            )
-            errors = (errors + optimism(data.search, fit.network, searched)).clamp_min(0)
+        if in_doubt is not None:
+            left = trained.remainder or linear_remainder(data.search, fit.network, fit.network.encode(data.search.y))
+            errors = (errors + optimism(data.search, left) * in_doubt).clamp_min(0)
             # This is an estimate, and a further component cannot really lose what the earlier ones held.
-            errors = errors.where(errors.mean(2, keepdim=True) <= before.mean(2, keepdim=True), before)
+            errors = errors.where(~in_doubt | (errors.mean(2, keepdim=True) <= before.mean(2, keepdim=True)), before)
         fit.codes, fit.errors = trained.codes, torch.cat([fit.errors, errors], 1)
         if trained.tie is not None:
             fit.ties.append(trained.tie)

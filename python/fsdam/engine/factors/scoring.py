@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.autoencoder.incomplete import optimism
+from fsdam.engine.autoencoder.incomplete import linear_remainder, optimism
 from fsdam.engine.autoencoder.scoring import Curvature, where_seen
 from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.pca import sign_of
@@ -61,7 +61,7 @@ def fit_factors(data: Prepared, method: Joint, m: int, tick: Callable[[], None],
         if sample.seen is None:
             return found
         line = _StraightScores.of(factors, j)
-        return (found + optimism(sample, line, line.encode(sample.y))).clamp_min(0)
+        return (found + optimism(sample, linear_remainder(sample, line, line.encode(sample.y)))).clamp_min(0)
 
     each = torch.cat([data.variances, *(errors(j + 1) for j in range(m))], 1)
     directions = list(sign_of(factors.loadings()).mT.split(1, 1))

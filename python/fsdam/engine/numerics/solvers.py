@@ -12,8 +12,8 @@ from .sample import TINY
 
 RECORD_EVERY = 100
 SPLITTING_SHIFT = 0.3  # near the middle of the spectrum of a Hessian with unit diagonal
-SPLITTING_STEPS = 25  # between two checks of convergence
-SPLITTING_ROUNDS = 400
+SPLITTING_STEPS = 20  # between two checks of convergence
+SPLITTING_ROUNDS = 300
 SPLITTING_TOLERANCE = 1e-4  # on what moving single coefficients would gain, in the variance of a standardised variable
 GRADIENT_TOLERANCE = 1e-6  # on what one more step of conjugate gradients would gain, likewise
 
@@ -40,25 +40,29 @@ def nonnegative_minimum(hessian: Tensor, linear: Tensor) -> Tensor:
     identity = torch.eye(hessian.shape[1], dtype=hessian.dtype, device=hessian.device)
     inverse = torch.linalg.inv(hessian + SPLITTING_SHIFT * identity)
     reflection, offset = 2 * SPLITTING_SHIFT * inverse - identity, 2 * inverse @ linear
-    point, found = 0.9 * offset, torch.zeros_like(linear)
-    done = linear.new_zeros(len(linear), 1, 1, dtype=torch.bool)
-    for _ in range(SPLITTING_ROUNDS):
+
+    def rounds(point: Tensor, offset: Tensor, linear: Tensor, left: int) -> Tensor:
         for _ in range(SPLITTING_STEPS):
             point.lerp_(torch.baddbmm(offset, reflection, point.abs()), 0.9)
         # What error is left lies mostly along the solution itself, where an exact line search removes it.
         x = point.clamp_min(0)
         image = hessian @ x
-        length = (vecdot(x, linear, dim=1) / vecdot(x, image, dim=1).clamp_min(TINY)).clamp_min(0)[:, None]
-        found = found.where(done, x * length)
+        length = ((x * linear).sum(1, keepdim=True) / (x * image).sum(1, keepdim=True).clamp_min(TINY)).clamp_min(0)
+        x *= length
         # At the minimum, each element of x or of the gradient is 0, and neither is negative.
-        violation = torch.minimum(x * length, image * length - linear).square().sum(1, keepdim=True)
-        done = done | (violation.amax(2, keepdim=True) <= SPLITTING_TOLERANCE)
-        if done.all():
-            return found * scale
-    raise FloatingPointError(
-        "The monotone regression did not converge. "
-        "Standardise the variables, or take logs of those that span many orders of magnitude."
-    )
+        done = torch.minimum(x, image * length - linear).square().sum(1, keepdim=True) <= SPLITTING_TOLERANCE
+        if not done.all():
+            if left == 1:
+                raise FloatingPointError(
+                    "The monotone regression did not converge. "
+                    "Standardise the variables, or take logs of those that span many orders of magnitude."
+                )
+            again = (~done).any(0)[0].nonzero()[:, 0]
+            later = rounds(point[..., again], offset[..., again], linear[..., again], left - 1)
+            x[..., again] = x[..., again].where(done[..., again], later)
+        return x
+
+    return rounds(0.9 * offset, offset, linear, SPLITTING_ROUNDS) * scale
 
 
 def conjugate_gradients(times: Callable[[Tensor], Tensor], target: Tensor, inverse: Tensor, x: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from torch import Tensor
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.sample import TINY
 
-from .constants import CLIMB_STEPS, LEADING_AXES, RESIDUAL_OFFSET
+from .constants import CLIMB_STEPS, LEADING_AXES, MATCH_DAMPING, RESIDUAL_OFFSET
 
 
 class Covariance(NamedTuple):
@@ -27,12 +27,14 @@ class Covariance(NamedTuple):
     axes: Tensor  # (B, p, r): the principal axes, largest first, each as long as its standard deviation
     rest: Tensor  # (B, p, 1)
     diagonal: Tensor  # (B, p, 1)
+    whole: Tensor | None  # (B, p, p): S itself, if there are p axes
 
     @classmethod
     def of(cls, rows: Tensor) -> "Covariance":
         """S = rows' rows."""
         axes, diagonal = leading_axes(rows, LEADING_AXES), rows.square().sum(1)[..., None]
-        return cls(axes, (diagonal - axes.square().sum(2, keepdim=True)).clamp_min(0), diagonal)
+        rest = (diagonal - axes.square().sum(2, keepdim=True)).clamp_min(0)
+        return cls(axes, rest, diagonal, axes @ axes.mT if axes.shape[1] == axes.shape[2] else None)
 
     @property
     def principal_axis(self) -> Tensor:
@@ -40,8 +42,11 @@ class Covariance(NamedTuple):
 
     def loadings(self, weights: Tensor) -> Tensor:
         """l = S a / sqrt(a' S a), for each column a of `weights`."""
-        image = torch.baddbmm(self.rest * weights, self.axes, self.axes.mT @ weights)
-        return image * torch.linalg.vecdot(weights, image, dim=1)[:, None].add_(TINY).rsqrt_()
+        if self.whole is None:
+            image = torch.baddbmm(self.rest * weights, self.axes, self.axes.mT @ weights)
+        else:
+            image = torch.bmm(self.whole, weights)
+        return image * (weights * image).sum(1, keepdim=True).clamp_min_(TINY).rsqrt_()
 
 
 def simple_axis(covariance: Covariance, variances: Tensor, enforced: Tensor | None) -> Tensor:
@@ -62,6 +67,18 @@ def simple_axis(covariance: Covariance, variances: Tensor, enforced: Tensor | No
         if enforced is not None:
             loadings = _agreeing(loadings, enforced)
     return weights.take_along_dim(loadings.square().sum(1, keepdim=True).argmax(2, keepdim=True), 2)
+
+
+def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor) -> Tensor:
+    """Weights under which the encoder's score comes closer to the score that `axis` was chosen for.
+
+    That one is E a, of the earlier decoder's weighted `residuals` E. An encoder can only give L a, of the
+    `remainder` L that straight lines leave, which still holds the bends of the earlier curves.
+    This is one damped step of steepest descent on |E a - L a'|^2, from a' = a.
+    """
+    downhill = remainder.mT @ (residuals @ axis - remainder @ axis)
+    slope, image = downhill.mT @ downhill, remainder @ downhill
+    return axis + downhill * slope / (image.mT @ image + MATCH_DAMPING * slope + TINY)
 
 
 def chance_of_rival(covariance: Covariance, weights: Tensor, size: Tensor) -> Tensor:

@@ -2,19 +2,22 @@
 
 # The linear axis
 RESIDUAL_OFFSET = 0.7  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
-CLIMB_STEPS = 40  # a fixed number keeps the axis a continuous function of the covariance
+CLIMB_STEPS = 30  # a fixed number keeps the axis a continuous function of the covariance
+MATCH_DAMPING = 1.5  # in the step that takes the earlier curves out of the score, which heavy tails can make long
 LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide table
 
 # The decoder's units
 BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
-FEW_WEIGHTS = 200_000  # a decoder of this size is small whatever the table; a larger one is held to ...
-ROWS_PER_UNIT = 3  # ... one unit for this many rows, so that a wide model's networks are of the table's size
+ROWS_PER_UNIT = 4  # more units than that add 1% at most, and a fit's time goes with their square
+MOST_WEIGHTS = 200_000  # in a decoder that has more units than its rows call for; this keeps wide models small
 
 # The decoder's ridge
 RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...
 RIDGE_RANGE = 16.0  # ... which goes this many times lower and higher
+MANY_ROWS = 2000  # beyond which each row's leverage is taken as the mean, and choosing the ridge costs nothing
+NEARLY_COMPLETE = 0.9  # with this share of its cells seen, a variable's expected values will do for the rest
 TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off beyond the data
 
 # The encoder

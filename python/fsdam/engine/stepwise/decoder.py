@@ -18,7 +18,7 @@ from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, sign
 from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.solvers import conjugate_gradients
 
-from .constants import RIDGE, RIDGE_RANGE, TREND_PENALTY
+from .constants import MANY_ROWS, NEARLY_COMPLETE, RIDGE, RIDGE_RANGE, TREND_PENALTY
 from .earlier import Earlier, code_variance
 from .units import Layout
 
@@ -75,31 +75,48 @@ class Regression(NamedTuple):
         it. The variables' errors are summed as logs; otherwise those that the codes do not explain, which
         want a strong ridge, would flatten the curves of the others.
         """
-        sample, earlier = self.sample, self.earlier
         ridges = RIDGE * unit * RIDGE_RANGE ** unit.new_tensor([-1, 0, 1])[:, None, None, None]
-        linear_leverage = 1 + earlier.codes.square().sum(2, keepdim=True) / code_variance(sample.weights)
-        errors = []
-        for lower in factor(self.gram + ridges * self.roughness):
-            whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
-            coefficients = torch.linalg.solve_triangular(lower, self.cross, upper=False)
-            # left-out residual = residual / (1 - h),  h = w (c' (C'WC)^-1 c + x' (X'WX + ridge R)^-1 x)
-            leverage = copies * (linear_leverage + whitened.square().sum(2, keepdim=True))
-            squares = sample.mask(torch.baddbmm(earlier.remainder, whitened, coefficients, alpha=-1).square_())
-            errors.append((sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT @ squares)
-        relative = torch.stack(errors) / sample.coverage.clamp_min(TINY) + NEGLIGIBLE
+        estimate = self._generalised_errors if self.design.shape[1] > MANY_ROWS else self._left_out_errors
+        errors = estimate(factor(self.gram + ridges * self.roughness), copies)
         # The lowest point of the parabola through the three: a choice among them would jump with the data.
-        weak, middle, strong = relative.log().sum(3, keepdim=True)
+        weak, middle, strong = errors.clamp_min(NEGLIGIBLE).log().sum(3, keepdim=True)
         lowest = (weak - strong) / (2 * (weak - 2 * middle + strong)).clamp_min(NEGLIGIBLE)
         return RIDGE * unit * RIDGE_RANGE ** lowest.clamp(-1, 1)
+
+    def _left_out_errors(self, lower: Tensor, copies: Tensor) -> Tensor:
+        """Each variable's, (ridges, B, 1, p), from the Cholesky factors of X'WX + ridge R."""
+        sample, earlier = self.sample, self.earlier
+        whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
+        coefficients = torch.linalg.solve_triangular(lower, self.cross, upper=False)
+        # left-out residual = residual / (1 - h),  h = w (c' (C'WC)^-1 c + x' (X'WX + ridge R)^-1 x)
+        linear = 1 + earlier.codes.square().sum(2, keepdim=True) / code_variance(sample.weights)
+        leverage = copies * (linear + whitened.norm(dim=3, keepdim=True).square())
+        inflated = (sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT
+        errors = [
+            weights @ sample.mask(torch.baddbmm(earlier.remainder, design, slopes, alpha=-1).square_())
+            for weights, design, slopes in zip(inflated, whitened, coefficients, strict=True)
+        ]
+        return torch.stack(errors) / sample.coverage.clamp_min(TINY)
+
+    def _generalised_errors(self, lower: Tensor, copies: Tensor) -> Tensor:
+        """The same by generalised cross-validation on the filled table: error / (1 - mean h)^2."""
+        slopes = torch.cholesky_solve(self.cross, lower)
+        explained = (slopes * (2 * self.cross - self.gram @ slopes)).sum(2, keepdim=True)
+        freedom = torch.cholesky_solve(self.gram, lower).diagonal(dim1=2, dim2=3).sum(2) + self.earlier.design.shape[2]
+        leverage = freedom[..., None, None] * self.sample.mean(copies)
+        return (self.sample.mean(self.earlier.remainder.square()) - explained) / (1 - leverage).clamp_min(
+            NEGLIGIBLE
+        ) ** 2
 
     def solve(self, ridge: Tensor, signs: Tensor) -> Decoded:
         """`signs` (1, 1, p) is +1 or -1 to enforce a direction, 0 for none, and NaN to learn it."""
         gram, cross = self.gram + ridge * self.roughness, self.cross
         slopes, remainder = self.earlier.slopes, self.earlier.remainder
-        if self.sample.seen is not None:
+        if self.sample.seen is not None and (sparse := self.sample.coverage < NEARLY_COMPLETE).any():
             # The constraint takes each variable's own solution to the nearest monotone one, over all rows.
-            on_earlier, on_design = self._observed_least_squares(ridge)
-            slopes, cross = slopes + on_earlier, gram @ on_design
+            on_earlier, on_design = self._observed_least_squares(ridge, sparse.any(0)[0])
+            on_earlier = on_earlier * sparse
+            slopes, cross = slopes + on_earlier, (gram @ on_design).where(sparse, cross)
             remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
         coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
         residuals = self.sample.mask(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
@@ -108,8 +125,8 @@ class Regression(NamedTuple):
         decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_codes, on_new_code], 1))
         return Decoded(decoder, self.hidden, residuals, self.sample.variances(residuals), directions)
 
-    def _observed_least_squares(self, ridge: Tensor) -> tuple[Tensor, ...]:
-        """The coefficients on C and on X for each variable's observed cells, without the sign constraint.
+    def _observed_least_squares(self, ridge: Tensor, wanted: Tensor) -> tuple[Tensor, ...]:
+        """The coefficients on C and on X for the observed cells of each `wanted` variable, with no sign constraint.
 
         With D = [C, X] and W_j the weights of those cells, which sum to 1, (D' W_j D + ridge R) b_j = D' W_j y_j.
         Each variable has a matrix of its own, and the full table's is the preconditioner of them all.
@@ -118,11 +135,13 @@ class Regression(NamedTuple):
         design = torch.cat([self.earlier.design, self.design], 2)
         weighted, penalty = (design * sample.weights).mT, pad(ridge * self.roughness, (m, 0, m, 0))
         inverse = torch.cholesky_inverse(factor(weighted @ design + penalty))
-        observed = sample.mask(torch.ones_like(sample.y)) / sample.coverage.clamp_min(TINY)
+        assert sample.seen is not None
+        observed = sample.seen[..., wanted] / sample.coverage[..., wanted].clamp_min(TINY)
 
         def times(coefficients: Tensor) -> Tensor:
             return torch.baddbmm(penalty @ coefficients, weighted, (design @ coefficients).mul_(observed))
 
-        start = inverse @ pad(self.cross, (0, 0, m, 0))
-        target = weighted @ (self.earlier.remainder * observed)
-        return conjugate_gradients(times, target, inverse, start).tensor_split([m], 1)
+        solved = inverse @ pad(self.cross, (0, 0, m, 0))
+        target = weighted @ (self.earlier.remainder[..., wanted] * observed)
+        solved[..., wanted] = conjugate_gradients(times, target, inverse, solved[..., wanted])
+        return solved.tensor_split([m], 1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.autoencoder.incomplete import linear_remainder
+from fsdam.engine.autoencoder.incomplete import Remainder, doubtful, linear_remainder
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
 from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention
 from fsdam.engine.numerics.nested import choose
@@ -35,8 +35,15 @@ class Monotone(Search):
         residuals, mse = earlier.remainder, errors.mean(2)
         # A thinned search keeps to stages of its own, whose codes are uncorrelated on its own rows.
         searched, done, last = list[Stage](), list[Stage](), None
+        in_doubt = doubtful(search, data.variances)
+
+        def straight_remainder(codes: Tensor) -> Remainder | None:
+            network = Autoencoder(tuple(searched), sequential=False)
+            return None if in_doubt is None else linear_remainder(search, network, codes)
+
+        left = straight_remainder(earlier.codes)
         for _ in range(m):
-            rows = _residual_rows(search, searched, earlier.codes, residuals).mul_(search.precedence)
+            rows = _residual_rows(search, residuals, left, in_doubt).mul_(search.precedence)
             given = Given(earlier, rows, errors, data.variances, copies)
             best, solution, tie = self.find(search, given, signs, starts, tick)
             residuals, errors, directions = best.decoded.residuals, best.decoded.errors, best.decoded.directions
@@ -49,21 +56,21 @@ class Monotone(Search):
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last = trained if self.enforces else by_convention(sample, trained, search.precedence)
             before, mse = mse, last.errors.mean(2)
-            yield last._replace(solution=last.solution._replace(loss=mse[:, 0]))
             own = own if thinned else last
             done.append(last.stage)
             searched.append(own.stage)
             earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
+            left = straight_remainder(own.codes)
+            yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), remainder=left)
 
 
-def _residual_rows(sample: Sample, stages: list[Stage], codes: Tensor, residuals: Tensor) -> Tensor:
+def _residual_rows(sample: Sample, residuals: Tensor, straight: Remainder | None, in_doubt: Tensor | None) -> Tensor:
     """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured."""
-    if sample.doubt is None:
+    if straight is None or in_doubt is None:
         return residuals * sample.weights.sqrt()
     # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
-    linear, doubt = linear_remainder(sample, Autoencoder(tuple(stages), sequential=False), codes)
-    expected = residuals if sample.seen is None else residuals.where(sample.seen, linear)
-    return torch.cat([expected * sample.weights.sqrt(), doubt], 1)
+    expected = residuals if sample.seen is None else residuals.where(sample.seen | ~in_doubt, straight.residuals)
+    return torch.cat([expected * sample.weights.sqrt(), straight.doubt * in_doubt], 1)
 
 
 def weight_of_copies(sample: Sample) -> Tensor:

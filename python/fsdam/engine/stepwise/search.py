@@ -16,7 +16,7 @@ from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts, best_of
 
-from .axes import Covariance, chance_of_rival, simple_axis
+from .axes import Covariance, chance_of_rival, matched_axis, simple_axis
 from .constants import BENT_STAGES, SETTLED_ERROR
 from .decoder import Decoded, Regression
 from .earlier import Coding, Earlier
@@ -107,7 +107,8 @@ class Search:
             # A bend that helps is kept however little it does, so that no component jumps at `tol`.
             helped = running & (old - new > NEGLIGIBLE)
             running = running & (old - new > self.tol * (old + SETTLED_ERROR))
-            best = choose(helped[..., None], trial, best)
+            if helped.any():
+                best = choose(helped[..., None], trial, best)
             history.append(best.decoded.errors.mean(2).where(helped, torch.nan))
         loss = best.decoded.errors.mean(2)
         return Outcome(best, Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0]), tie)
@@ -123,11 +124,11 @@ class Search:
         axis = covariance.principal_axis
         if not self.contrast:
             axis = simple_axis(covariance, given.variances.mT, signs.mT if self.enforces else None)
-        axis = normalize(axis, dim=1, eps=TINY)
-        spent = sample.mean((remainder @ axis).square()) <= NEGLIGIBLE
+        tie, remainder = chance_of_rival(covariance, axis, sample.size), remainder * sample.weights.sqrt()
+        axis = matched_axis(normalize(axis, dim=1, eps=TINY), given.rows[:, : remainder.shape[1]], remainder)
+        spent = (remainder @ axis).square().sum(1, keepdim=True) <= NEGLIGIBLE
         if spent.any():  # the earlier codes hold all of that score; take any dimension that is left
-            left = Covariance.of(remainder * sample.weights.sqrt()).principal_axis
-            axis = normalize(left, dim=1, eps=TINY).where(spent, axis)
+            axis = normalize(Covariance.of(remainder).principal_axis, dim=1, eps=TINY).where(spent, axis)
         # Turning the score by its skewness makes the fit the same whichever way the variables point.
-        turn = 1 if self.enforces else sign_of(sample.mean((remainder @ axis).pow(3)))
-        return axis * turn, chance_of_rival(covariance, axis, sample.size)
+        skewness = sample.mean((given.earlier.remainder @ axis).pow(3))
+        return axis if self.enforces else axis * sign_of(skewness), tie

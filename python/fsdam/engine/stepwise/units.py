@@ -14,7 +14,7 @@ from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.starts import Starts
 
-from .constants import BROAD_REACH, BROAD_SLOPE, FEW_WEIGHTS, KNOT_SLOPE, ROWS_PER_UNIT
+from .constants import BROAD_REACH, BROAD_SLOPE, KNOT_SLOPE, MOST_WEIGHTS, ROWS_PER_UNIT
 from .earlier import Earlier
 
 
@@ -44,8 +44,8 @@ class Layout(NamedTuple):
 
 
 def units_for(most: int, n: int, p: int) -> int:
-    """The number of units for a table of n rows and p variables: `most`, unless it is very wide and short."""
-    return min(most, max(FEW_WEIGHTS // p, n // ROWS_PER_UNIT, 4))
+    """The number of units for n rows and p variables. Few rows get half of `most`; if very wide, fewer still."""
+    return min(most, max(n // ROWS_PER_UNIT, min(most // 2, MOST_WEIGHTS // p), 4))
 
 
 def lay_out(k: int, earlier: Earlier, starts: Starts) -> Layout:

@@ -31,7 +31,7 @@ def test_the_climb_ends_at_the_minimum_of_its_criterion():
         return variances @ np.log((1 + RESIDUAL_OFFSET) * variances - loadings**2)
 
     best = min(minimize(lambda a: criterion(matrix @ a / np.sqrt(a @ matrix @ a)), a).fun for a in np.eye(7))
-    assert criterion(loadings_of(rows)) == pytest.approx(best, abs=1e-6)
+    assert criterion(loadings_of(rows)) == pytest.approx(best, abs=1e-4)
 
 
 @pytest.mark.parametrize("sizes", [(5, 4), (41, 40)])

@@ -7,6 +7,7 @@ from scipy.optimize import lsq_linear
 
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.stepwise import decoder
 from fsdam.engine.stepwise.constants import RIDGE, RIDGE_RANGE
 from fsdam.engine.stepwise.decoder import Regression
 from fsdam.engine.stepwise.earlier import Earlier
@@ -80,6 +81,14 @@ def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least
     chosen = regression.choose_ridge(tensor([[unit]]), weight_of_copies(regression.sample))
     assert chosen.item() == pytest.approx(RIDGE * unit * RIDGE_RANGE**lowest, rel=1e-5)
     assert regression.choose_ridge(tensor([[unit]]), regression.sample.weights) < chosen / 2
+
+
+def test_with_many_rows_generalised_cross_validation_chooses_much_the_same_ridge(monkeypatch):
+    regression, unit = second_stage(curves(3000, 1.5))[0], tensor([[1 / 3000]])
+    quick = regression.choose_ridge(unit, regression.sample.weights)
+    monkeypatch.setattr(decoder, "MANY_ROWS", 3000)
+    assert 1 / RIDGE_RANGE < quick.item() * 3000 / RIDGE < RIDGE_RANGE
+    assert quick.item() == pytest.approx(regression.choose_ridge(unit, regression.sample.weights).item(), rel=0.3)
 
 
 def test_only_equal_rows_are_copies():
