@@ -9,6 +9,9 @@ import numpy as np
 
 COMPONENTS = 3
 UNSEEN = 2000
+LIMIT = 10.0  # of detection, for every marker
+PLATES = 8  # row i is on plate i % PLATES
+SOME_CELLS = 1_000_000  # of the first rows, for the calls that are made on a batch of new rows
 
 
 class Size(NamedTuple):
@@ -20,19 +23,23 @@ class Size(NamedTuple):
 
 SIZES = {
     "small": Size(200, 10, n_boot=200, epochs=1000),
-    "long": Size(1_000_000, 20, n_boot=4, epochs=1),
-    "wide": Size(500, 1000, n_boot=20, epochs=100),
+    "long": Size(1_000_000, 20, n_boot=2, epochs=1),
+    "wide": Size(500, 1000, n_boot=10, epochs=100),
 }
 
 
-def assays(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
-    """Training and unseen rows of dose-response curves on three correlated latents, with some cross-reaction."""
+def assays(n: int, p: int, plate_sd: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """Training and unseen rows of raw readings: dose-response curves on three correlated latents.
+
+    Some markers cross-react, the noise is multiplicative, and about one cell in twenty is reported at the LIMIT.
+    """
     rng = np.random.default_rng(2027)
     reads = np.eye(3)[:, rng.permutation(p) % 3] + 0.3 * rng.random((3, p)) * (rng.random((3, p)) < 0.2)
-    hill, half, floor = rng.uniform(0.8, 3, p), rng.normal(0, 0.8, p), rng.uniform(0, 0.1, p)
+    hill, half, top = rng.uniform(0.8, 3, p), rng.normal(0, 0.8, p), LIMIT * 10 ** rng.uniform(1.5, 3, p)
+    plates = plate_sd * rng.standard_normal((PLATES, p))
     dose = (rng.standard_normal((n + UNSEEN, 3)) + 0.4 * rng.standard_normal((n + UNSEEN, 1))) @ reads
-    values = np.maximum(1 / (1 + np.exp(hill * (half - dose))) + rng.normal(0, 0.04, dose.shape), floor)
-    values = (values - values[:n].mean(0)) / values[:n].std(0, ddof=1)
+    noise = rng.normal(0, 0.2, dose.shape) + plates[np.arange(len(dose)) % PLATES]
+    values = np.maximum(top * (0.005 + 1 / (1 + np.exp(hill * (half - dose)))) * np.exp(noise), LIMIT)
     return values[:n], values[n:]
 
 
@@ -47,10 +54,10 @@ def _megabytes(field: str) -> float:
 
 
 def measure(work: Callable[[], object]) -> Cost:
-    """The best of up to twenty runs in two seconds, and the first one's extra memory at its peak. Needs Linux."""
+    """The best of up to ten runs in 0.3 seconds, and the first one's extra memory at its peak. Needs Linux."""
     Path("/proc/self/clear_refs").write_text("5")
     held, times = _megabytes("VmRSS"), []
-    while len(times) < 20 and sum(times) < 2:
+    while len(times) < 10 and sum(times) < 0.3:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

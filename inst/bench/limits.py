@@ -7,6 +7,7 @@ import baseline
 import pandas as pd
 import torch
 from cases import COMPONENTS, assays, measure
+from sklearn.preprocessing import scale
 
 import fsdam
 
@@ -44,7 +45,7 @@ def gpu() -> pd.Series | None:
     seconds = {
         "1,000 bootstrap fits of 150 x 8": measure(lambda: fsdam.bootstrap(model, small, 1000, random_state=1)).seconds,
         "published recipe, 150 x 8": measure(lambda: published.fit(small)).seconds,
-        "baseline on the GPU, 150 x 8": baseline.seconds(small, 4, "cuda"),
+        "baseline on the GPU, 150 x 8": baseline.seconds(scale(small), 4, "cuda"),
     }
     for n in (150, 10**4, 10**5, 10**6, 10**7):
         seconds |= {f"{n:,} x 20, {device}": _fit_seconds(n, 20, device) for device in ("cpu", "cuda", "auto")}

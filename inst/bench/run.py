@@ -11,7 +11,7 @@ import limits
 import numpy as np
 import pandas as pd
 import peers
-from cases import SIZES, assays
+from cases import LIMIT, PLATES, SIZES, SOME_CELLS, assays
 
 HERE = Path(__file__).parent
 
@@ -27,20 +27,22 @@ def timings(*command: object) -> pd.DataFrame:
     return pd.read_csv(io.StringIO(subprocess.check_output(list(map(str, command)), text=True)), index_col=0)
 
 
-def one_size(name: str, folder: Path, parts: list[str], pcamethods_rscript: str) -> None:
+def one_size(name: str, folder: Path, parts: list[str], slow: bool, pcamethods_rscript: str) -> None:
     size = SIZES[name]
     train, unseen = assays(size.n, size.p)
     gappy = np.where(np.random.default_rng(0).random(train.shape) < 0.2, np.nan, train)
-    for part, values in (("train", train), ("unseen", unseen), ("gappy", gappy)):
-        values.T.tofile(folder / part)
+    inputs = {"train": train, "unseen": unseen, "gappy": gappy, "plated": assays(size.n, size.p, plate_sd=0.3)[0]}
+    for part, values in inputs.items():
+        np.ascontiguousarray(values.T).tofile(folder / part)
     if "calls" in parts:
         languages = {
-            "Python": timings(sys.executable, HERE / "calls.py", folder, name),
-            "R": timings("Rscript", HERE / "calls.R", folder, *size),
+            "Python": timings(sys.executable, HERE / "calls.py", folder, name, int(slow)),
+            "R": timings("Rscript", HERE / "calls.R", folder, *size, LIMIT, PLATES, SOME_CELLS, int(slow)),
         }
         show(f"{name}: {size}", pd.concat(languages, axis=1))
     if "peers" in parts:
-        show(f"{name}: peers", peers.compare(train, unseen, folder, pcamethods_rscript))
+        show(f"{name}: peers", peers.reductions(train, unseen, folder, slow, pcamethods_rscript))
+        show(f"{name}: imputation", peers.imputations(train, gappy))
 
 
 if __name__ == "__main__":
@@ -48,11 +50,12 @@ if __name__ == "__main__":
     every_part = ["calls", "peers", "limits"]
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--parts", nargs="*", choices=every_part, default=every_part)
+    parser.add_argument("--slow", action="store_true", help="add the free-form and published methods, and slow peers")
     parser.add_argument("--pcamethods-rscript", default="Rscript", help="an Rscript that has pcaMethods")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in arguments.sizes:
-            one_size(chosen, Path(scratch), arguments.parts, arguments.pcamethods_rscript)
+            one_size(chosen, Path(scratch), arguments.parts, arguments.slow, arguments.pcamethods_rscript)
     if "limits" in arguments.parts:
         show("Ratios", limits.ratios())
         if (on_gpu := limits.gpu()) is not None:
