@@ -1,8 +1,8 @@
-# Fit the laboratory values of the Mayo Clinic's liver disease trial, and draw the result.
+# Fit the raw laboratory values of the Mayo Clinic's liver disease trial, and draw the result.
 library(fsdamr)
 
 labs <- c("bili", "chol", "albumin", "copper", "alk.phos", "ast", "trig", "platelet", "protime")
-fit <- fsdam(log(survival::pbc[labs]), opt_numCode = 3)
+fit <- fsdam(survival::pbc[labs], opt_numCode = 3)
 print(summary(fit))
 
 file <- commandArgs(trailingOnly = TRUE)[1]

@@ -4,8 +4,8 @@ The folder holds NAME.csv files and an index.json that gives each NAME its `firs
 to the end), its `kind` ("assay" for values in their raw units), and any `lower` and `upper` detection limits.
 
 PCA and factor analysis get the logs of an assay, with non-detects at limit / sqrt(2). The Gaussian copula gets normal
-scores. An error is the mean squared difference of ranks, so that no method's scale is favoured, over that of always
-saying the median.
+scores. Errors are mean squares over that of always saying the median, on two scales: ranks, which is the copula's own,
+and standardised logs, which is that of the other two.
 """
 
 import argparse
@@ -27,6 +27,7 @@ COMPONENTS = 3
 HIDDEN = 0.1  # of the cells
 UNSEEN = 0.25  # of the rows
 EM_ROUNDS = 5
+SCALES = ("ranks", "logs")
 # On hidden cells each rival gets whichever of these does best there, which favours it.
 RANKS = (2, 4, 7, 12, 24)
 SHRINKAGES = (0.003, 0.03, 0.1, 0.3)
@@ -37,11 +38,11 @@ Map = Callable[[np.ndarray], np.ndarray]
 
 
 def levels(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Each value's mid-rank in the same column of `among`, as a share; one beyond its range counts as at its end."""
+    """Each value's mid-rank in the same column of `among`, as a share."""
     columns = [np.sort(column[~np.isnan(column)]) for column in among.T]
     ranks = [
         (column.searchsorted(each, "left") + column.searchsorted(each, "right") + 1) / (2 * len(column) + 2)
-        for column, each in zip(columns, values.clip(np.nanmin(among, 0), np.nanmax(among, 0)).T, strict=True)
+        for column, each in zip(columns, values.T, strict=True)
     ]
     return np.where(np.isnan(values), np.nan, np.column_stack(ranks))
 
@@ -54,11 +55,13 @@ class Panel:
         self.limits = {side: about.get(side) for side in ("lower", "upper")}
         self.lower = pd.Series(self.limits["lower"], markers.columns, float).fillna(-np.inf).to_numpy()
 
-    def error(self, predicted: np.ndarray, cells: np.ndarray) -> float:
+    def error(self, predicted: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """On each of the SCALES. A prediction beyond a marker's range counts as at its end."""
         truth = np.maximum(self.x, self.lower)
-        medians, true_levels = np.broadcast_to(np.nanmedian(truth, 0), truth.shape), levels(truth, truth)
-        own, guess = (np.square(levels(each, truth) - true_levels)[cells].mean() for each in (predicted, medians))
-        return float(own / guess)
+        guesses = predicted.clip(np.nanmin(truth, 0), np.nanmax(truth, 0)), np.nanmedian(truth, 0) + 0 * truth
+        scales = partial(levels, among=truth), self.logs(truth)[0]
+        own, plain = np.array([[np.square(h(each) - h(truth))[cells].mean() for h in scales] for each in guesses])
+        return own / plain
 
     def logs(self, known: np.ndarray) -> tuple[Map, Map]:
         """To standardised logs and back. A zero with no stated limit becomes half the least positive value."""
@@ -103,14 +106,14 @@ def shrunk(share: float, covariance: np.ndarray) -> np.ndarray:
     return (1 - share) * covariance + share * np.diag(covariance.diagonal())
 
 
-def hidden_cells(panel: Panel, rng: np.random.Generator) -> dict[str, float]:
+def hidden_cells(panel: Panel, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Predicting each hidden cell from the rest of the table."""
     hidden = (rng.random(panel.x.shape) < HIDDEN) & ~np.isnan(panel.x)
     holed = np.where(hidden, np.nan, panel.x)
 
-    def best(scale: tuple[Map, Map], settings: list[Map]) -> float:
+    def best(scale: tuple[Map, Map], settings: list[Map]) -> np.ndarray:
         forth, back = scale
-        return min(panel.error(back(gaussian_fill(forth(holed), each)), hidden) for each in settings)
+        return np.min([panel.error(back(gaussian_fill(forth(holed), each)), hidden) for each in settings], 0)
 
     errors, frame, ranks = {}, panel.frame(holed), [rank for rank in RANKS if rank < holed.shape[1]]
     for name, kind in OURS.items():
@@ -120,7 +123,7 @@ def hidden_cells(panel: Panel, rng: np.random.Generator) -> dict[str, float]:
     return errors | {"Copula": best(normal_scores(holed), [partial(shrunk, share) for share in SHRINKAGES])}
 
 
-def unseen_rows(panel: Panel, rng: np.random.Generator) -> dict[str, float]:
+def unseen_rows(panel: Panel, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Rebuilding rows that were not fitted from their few scores. The copula's are its principal components."""
     unseen = rng.random(len(panel.x)) < UNSEEN
     known, cells, errors = panel.x[~unseen], unseen[:, None] & ~np.isnan(panel.x), {}
@@ -139,12 +142,10 @@ def main(folder: Path, repeats: int) -> None:
     index = json.loads((folder / "index.json").read_text())
     panels = {name: Panel(folder / f"{name}.csv", about) for name, about in index.items()}
     for task in (hidden_cells, unseen_rows):
-        rows = {
-            f"{name}, {len(panel.x):,} x {panel.x.shape[1]}": pd.DataFrame(
-                [task(panel, np.random.default_rng(seed)) for seed in range(repeats)]
-            ).mean()
-            for name, panel in panels.items()
-        }
+        rows = {}
+        for name, panel in panels.items():
+            errors = [pd.DataFrame(task(panel, np.random.default_rng(seed)), SCALES) for seed in range(repeats)]
+            rows[f"{name}, {len(panel.x):,} x {panel.x.shape[1]}"] = (sum(errors) / repeats).stack()
         table = pd.DataFrame(rows).T
         table.loc["Geometric mean"] = np.exp(np.log(table).mean())
         print(f"{task.__doc__}\n{table.round(3).to_string()}\n", flush=True)

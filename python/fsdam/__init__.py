@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from . import datasets, figures, plots
     from .estimators import FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FSDAM",
     "DataWarning",
