@@ -8,8 +8,6 @@ from report import Report, panels, spearman
 from scipy.stats import norm, rankdata
 from sklearn.decomposition import PCA, KernelPCA
 
-import fsdam
-
 TABLE_2 = [
     [0.4, -0.1, 0.9, -0.3],
     [0.8, 0.1, 0.0, -0.3],
@@ -29,7 +27,7 @@ def figure_6_and_table_2(report: Report, path: Path) -> None:
         "sequential": report.published(8, architecture="sequential").fit(data),
         "published": report.published(8).fit(data),
         "published, seed 2": report.published(8, random_state=2).fit(data),
-        "default": fsdam.FSDAM(8, random_state=1).fit(data),
+        "default": report.default(8).fit(data),
     }
     errors = pd.DataFrame({"PCA": models["published"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 9))
     report.table("Figure 6a: MSE by number of components (paper: FS-DAM about 0.01 at five)", errors.round(4).T)

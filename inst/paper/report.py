@@ -24,6 +24,10 @@ class Report:
     def published(self, m: int, random_state: int = 1, **options: Any) -> fsdam.PublishedFSDAM:
         return fsdam.PublishedFSDAM(m, epochs=self.epochs, random_state=random_state, verbose=False, **options)
 
+    def default(self, m: int) -> fsdam.FSDAM:
+        """On the values as they come, so that its errors are on the scale of the others'."""
+        return fsdam.FSDAM(m, transformation="none")
+
     def table(self, title: str, table: pd.DataFrame) -> None:
         self.tables[re.split(r"[:,]| \(", title)[0]] = table
         text = f"{title}\n{table.to_string(float_format='{:.3g}'.format, na_rep='')}\n\n"

@@ -42,7 +42,7 @@ def _errors(estimator: Any, n_sets: int) -> np.ndarray:
 def figure_2(report: Report) -> None:
     errors = {name: _errors(report.published(3, constraint=name), report.n_sets) for name in ("clamp", "grid")}
     sets = (fsdam.datasets.simulation(random_state=i).data for i in range(report.n_sets))
-    errors["default"] = np.array([fsdam.FSDAM(3, random_state=i).fit(data).mse_ for i, data in enumerate(sets)])
+    errors["default"] = np.array([report.default(3).fit(data).mse_ for data in sets])
     last = pd.DataFrame({name: mse[:, -1] for name, mse in errors.items()})
     table = pd.DataFrame({"paper": {"clamp": 0.13, "grid": 0.074}, "median": last.median()})
     table["sets below clamp"] = last.lt(last["clamp"], axis=0).sum()
@@ -69,7 +69,7 @@ def figures_3_and_4(report: Report) -> None:
         models = {
             "sequential": report.published(6, architecture="sequential").fit(data),
             "published": report.published(6).fit(data),
-            "default": fsdam.FSDAM(6, random_state=1).fit(data),
+            "default": report.default(6).fit(data),
         }
         errors = pd.DataFrame(
             {"PCA": models["published"].pca_mse_, **{n: m.mse_ for n, m in models.items()}}, range(1, 7)
@@ -92,7 +92,7 @@ def sample_size(report: Report) -> None:
     recovered = {}
     for n in (50, 100, 250):
         data, latents = fsdam.datasets.simulation(n, random_state=1)
-        for name, model in (("published", report.published(3)), ("default", fsdam.FSDAM(3, random_state=1))):
+        for name, model in (("published", report.published(3)), ("default", report.default(3))):
             recovered[name, n] = recovery(latents, model.fit_transform(data))[1]
     report.table("Sample size: |Spearman| of each latent", pd.DataFrame(recovered, latents.columns).T.sort_index())
 
@@ -104,7 +104,7 @@ def vacuum(report: Report) -> None:
     for model in models.values():
         model.set_params(epochs=5 * report.epochs)
     table, (figure, (axes,)) = {}, panels(1, 3)
-    for ax, (name, model) in zip(axes, {**models, "default": fsdam.FSDAM(1, random_state=1)}.items(), strict=True):
+    for ax, (name, model) in zip(axes, {**models, "default": report.default(1)}.items(), strict=True):
         scores = np.sort(model.fit_transform(data)[:, 0])
         grid = np.linspace(scores[0], scores[-1], 2000)
         curves = model.inverse_transform(grid[:, None]) / data.std().to_numpy()

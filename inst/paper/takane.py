@@ -23,7 +23,7 @@ def examples(report: Report) -> None:
         table[name] = {
             "MSE": model.mse_[-1],
             "Spearman after a linear map": np.diag(spearman(aligned, latents)).mean(),
-            "FSDAM's MSE": fsdam.FSDAM(m, random_state=1).fit(data).mse_[-1],
+            "FSDAM's MSE": report.default(m).fit(data).mse_[-1],
             "PCA's MSE": model.pca_mse_[-1],
         }
         if m == 1:
