@@ -75,3 +75,21 @@ def test_simulations_and_the_assumption_check_agree(r):
         fsdam.datasets.simulation(9, mixed=True, random_state=4).data,
     )
     same(r, "check_monotone(rows)$gap", fsdam.check_monotone(ROWS).gap)
+
+
+def test_a_raw_study_agrees(r):
+    study = np.exp(3 * ROWS).assign(plate=np.arange(80) % 4.0, w=WEIGHTS)
+    r("study <- cbind(exp(3 * rows), plate = 0:3, w = w)")
+    r("fit <- fsdam(study[study$plate < 3, ], 2, lower = c(Y1 = 2), adjust = 'plate', preserve = 'w')")
+    r("fit <- fsdam_calibrate(fit, study)")
+    model = fsdam.FSDAM(2, lower={"Y1": 2}, adjust="plate", preserve="w").fit(study[study.plate < 3]).calibrate(study)
+    # The two languages' exp() can differ in the last bit.
+    for code, expected in {
+        "predict(fit, study)": model.transform(study),
+        "predict(fit, study, 'se')": model.standard_errors(study),
+        "fsdam_diagnose(fit, study)$distance": model.diagnose(study).distance,
+        "as.matrix(predict(fit, study, 'imputed'))": model.impute(study),
+    }.items():
+        np.testing.assert_allclose(r(code), expected, atol=1e-8, err_msg=code)
+    draws = fsdam.FSDAM(2).fit(ROWS).impute(ROWS, 2, random_state=3)
+    same(r, "as.matrix(fsdam_impute(fsdam(rows, 2), n_draws = 2, seed = 3)[[2]])", draws[1])

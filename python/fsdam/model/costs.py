@@ -39,7 +39,7 @@ def working_bytes(options: Options, n: int, p: int) -> float:
         rows = min(n, SEARCH_ROWS)
         return options.n_init * (64.0 * (rows + k) * (p + k) + (32 * rows + 112 * k) * p)
     if isinstance(options, FreeformOptions):
-        return 120.0 * options.n_init * ((min(n, TRAINING_ROWS) + p + k) * (p + k) + 20 * p * k)
+        return 120.0 * options.n_init * ((min(n, TRAINING_ROWS) + k) * (p + k) + 20 * p * k)
     return 4.0 * n * p + 56.0 * (min(n, max(BLOCK_CELLS.values()) // k) * (p + k) + 1.5 * p * k)
 
 

@@ -11,11 +11,11 @@ from torch.nn.functional import pad
 from fsdam.engine.numerics.regression import regress_out
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.constants import SURPRISE
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.em import fit_gaussian
 from fsdam.engine.observation.scales import Cells
-from fsdam.engine.observation.wild import SURPRISE
 
 from .scoring import Curvature, Scorer
 

@@ -12,7 +12,7 @@ from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.learning.preparing import Prepared as Prepared  # noqa: PLC0414
+from fsdam.engine.observation.learning.preparing import Prepared
 
 from .incomplete import Remainder, doubtful, linear_remainder, optimism
 from .networks import Autoencoder, Stage

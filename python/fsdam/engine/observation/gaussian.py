@@ -7,11 +7,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.pca import axes_near, leading_axes
 from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
-
-FULL_UP_TO = 128  # markers; a wider covariance is held as at most FACTORS leading axes plus a diagonal
-FACTORS = 16
-LEAST_NOISE = 0.01  # of a marker's variance, in that diagonal
-SHRINKAGE = 0.1  # times markers over rows: how far correlations move towards 0, which steadies the regressions
+from fsdam.engine.observation.constants import FACTORS, FULL_UP_TO, LEAST_NOISE, SHRINKAGE
 
 
 class Gaussian(NamedTuple):

@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor
 
+from fsdam.engine.observation.constants import SURPRISE, TOGETHER
+
 from .conditioning import condition
 from .gaussian import Gaussian
 from .intervals import Intervals
-
-SURPRISE = 5.0  # standard deviations of the marker given the rest of the row
-TOGETHER = 1 / 3  # a row with this share of its cells in far tails, and three or more, is extreme and not mistyped
 
 
 def far_cells(cells: Intervals, fences: Intervals) -> Tensor | None:

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage, flatten, views
-from fsdam.engine.autoencoder.stages import Prepared, Tick, Trained, evaluate, remainder
+from fsdam.engine.autoencoder.stages import Tick, Trained, evaluate, remainder
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution, adam
 from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.observation.learning.preparing import Prepared
 
 from .initial import draw_stage
 from .loss import PenalisedError

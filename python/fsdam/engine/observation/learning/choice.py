@@ -14,17 +14,20 @@ from torch import Tensor
 from fsdam.engine.numerics.regression import NEGLIGIBLE, solve
 from fsdam.engine.numerics.runtime import BLOCK_CELLS
 from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.constants import (
+    CHANCE,
+    EXACT_CURVE,
+    KNOTS,
+    MOST_LOSS,
+    POOLING,
+    SHIFTS,
+    SPAN,
+    WORTH_A_LOG,
+    WORTH_A_SHIFT,
+)
 from fsdam.engine.observation.intervals import Intervals
 
 from .em import maximise
-
-SHIFTS = (0.0, 0.1, 0.3, 1.0)  # of log(x + c): c over the marker's median
-WORTH_A_LOG = 0.05  # the gain a row below which a marker stays as given; well-behaved data gain 0.00 to 0.02
-WORTH_A_SHIFT = 0.1  # what a shift must add: the plain log extrapolates better, and a plateau alone gains this much
-CHANCE = 3.0  # of log-likelihood in all, which a few dozen rows can gain by luck
-SPAN = 4.0  # from a marker's least ordinary value to its greatest; over a lesser span a log is nearly straight
-COURAGE, MOST_COURAGE = 4.0, 0.2  # gradual, since a vote would turn half of a panel at once when a few rows change
-KNOTS = (-1.0, 0.0, 1.0)
 
 
 def predictions(scores: Tensor, weights: Tensor) -> Tensor:
@@ -46,13 +49,11 @@ def best_shifts(u: Tensor, predicted: Tensor, weights: Tensor, positive: Tensor)
     shifts, size = u.new_tensor(SHIFTS), weights.sum(2, keepdim=True).square() / weights.square().sum(2, keepdim=True)
     gains = logs - given - WORTH_A_SHIFT * (shifts > 0)
     gains, best = gains.masked_fill((shifts == 0) & ~positive, -torch.inf).max(2, keepdim=True)
-    # Markers that span a like range are mostly of one kind, so each takes courage from the others' mean gain.
+    # Markers that span a like range are mostly of one kind, so each borrows from the others' mean gain.
     alike = positive & (u.amax(2, keepdim=True) > SPAN * u.amin(2, keepdim=True)) & gains.isfinite()
-    mean = gains.clamp(-MOST_COURAGE, 2 * MOST_COURAGE).where(alike, 0).sum(1, keepdim=True) / alike.sum(
-        1, keepdim=True
-    )
+    mean = gains.clamp(-MOST_LOSS, 2 * MOST_LOSS).where(alike, 0).sum(1, keepdim=True) / alike.sum(1, keepdim=True)
     hurdle = WORTH_A_LOG + CHANCE / size
-    hurdle = (hurdle - COURAGE * (mean - WORTH_A_LOG / 2).clamp_min(0)).clamp_min(-MOST_COURAGE).where(alike, hurdle)
+    hurdle = (hurdle - POOLING * (mean - WORTH_A_LOG / 2).clamp_min(0)).clamp_min(-MOST_LOSS).where(alike, hurdle)
     return shifts[best].where(gains > hurdle, torch.nan)
 
 
@@ -71,4 +72,4 @@ def _likelihoods(u: Tensor, predicted: Tensor, weights: Tensor) -> Tensor:
     # On an exact curve all that is left is the spline's own error, which says nothing of the noise.
     spread = (candidates - candidates @ weights).abs_() @ weights
     log_slopes = torch.nn.functional.pad(-logs @ weights, (0, 0, 1, 0))
-    return (log_slopes - (misfit + 0.02 * spread + NEGLIGIBLE).log())[..., 0]
+    return (log_slopes - (misfit + EXACT_CURVE * spread + NEGLIGIBLE).log())[..., 0]

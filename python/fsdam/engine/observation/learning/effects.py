@@ -14,14 +14,13 @@ from torch import Tensor
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
+from fsdam.engine.observation.constants import MOST_ROUNDS, PRIOR_GROUPS
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.wild import tamed
 
-from .em import MOST_ROUNDS, first_guess, maximise, unsettled
-
-PRIOR_GROUPS = 4.0  # what the other markers, or the earlier plates, count for in a marker's variance between groups
+from .em import first_guess, maximise, unsettled
 
 
 class Role(NamedTuple):

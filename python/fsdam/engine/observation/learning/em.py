@@ -6,12 +6,9 @@ from torch import Tensor
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.sample import Doubt
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
+from fsdam.engine.observation.constants import MOST_ROUNDS, SETTLED, WIDE_ROUNDS
 from fsdam.engine.observation.gaussian import Gaussian, from_moments
 from fsdam.engine.observation.intervals import Intervals
-
-MOST_ROUNDS = 60
-WIDE_ROUNDS = 8  # with more, the factor of a sub-cohort's assay drifts off to explain other things in the other rows
-SETTLED = 0.2  # of a mean's standard error
 
 
 def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.runtime import home, over_blocks, row_blocks
+from fsdam.engine.observation.constants import THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.scales import Cells
-
-THROUGHOUT = (0.5, 4)  # a row is far out throughout with this share and this number of its cells outside the fences
 
 
 class Filled(NamedTuple):

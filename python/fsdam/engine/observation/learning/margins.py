@@ -7,14 +7,12 @@ from torch import Tensor
 
 from fsdam.engine.numerics.ranks import Ordering
 from fsdam.engine.numerics.sample import TINY
+from fsdam.engine.observation.constants import FENCE, FEWEST_CELLS, TRIM, UNSURE
 from fsdam.engine.observation.scales import Cells, End, Items, Scales
 
 from .choice import best_shifts, predictions
 from .effects import Role
-from .sorted import FEWEST_CELLS, TRIM, Sorted
-
-FENCE = 0.5  # of the span from the 5% to the 95% quantile, beyond those: 3.3 standard deviations of a normal marker
-UNSURE = 30  # cells, at which those quantiles are so unsure that the fences are twice as far out
+from .sorted import Sorted
 
 
 class Request(NamedTuple):

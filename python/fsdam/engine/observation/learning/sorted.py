@@ -5,10 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-FEW_VALUES = 10  # a marker with no more distinct values, each of them repeated, is discrete
-TRIM = 0.015  # of a marker's cells at either end may be typos, and have no say in its limits or its scale
-FEWEST_CELLS = 12  # say too little of a marker's scale or its tails
-PILE = 4  # cells, at the least, make a floor or a ceiling
+from fsdam.engine.observation.constants import FEW_VALUES, FEWEST_CELLS, PILE, TRIM
 
 
 class Sorted(NamedTuple):

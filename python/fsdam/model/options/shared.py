@@ -1,4 +1,4 @@
-"""Each method's options: their defaults and their checks."""
+"""The options that several methods take: their defaults and their checks."""
 
 import math
 from collections import Counter
@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
-from fsdam.engine.factors.estimation.method import Joint
 from fsdam.support import checks
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import check_device
@@ -17,7 +16,6 @@ DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in b
 TRANSFORMATIONS = ("auto", "none", "log")
 MOST_UNITS = 4096
 MOST_STARTS = 1000
-MOST_FLEXIBILITY = 10
 MOST_ITERATIONS = 10**8
 
 
@@ -102,7 +100,7 @@ class ObservedOptions(Options):
         super().__post_init__()
         if hasattr(self.transformation, "items"):
             kinds = (*TRANSFORMATIONS, "ordinal")
-            self.transformation = _mapping(
+            self.transformation = by_variable(
                 "transformation", self.transformation, lambda name, kind: checks.choice(name, kind, kinds)
             )
         elif self.transformation is not None:
@@ -113,7 +111,7 @@ class ObservedOptions(Options):
             raise InputError(f"{listing(both)} cannot be in both {word('adjust')} and {word('preserve')}.")
 
     def settled(self, columns: Columns) -> Options:
-        named = {name: _by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
+        named = {name: by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
         return Options.settled(replace(self, **named), columns)
 
     def transformations(self, columns: Columns) -> list[str]:
@@ -125,7 +123,7 @@ class ObservedOptions(Options):
         return ["ordinal" if j in columns.levels and j not in own else kind for j, kind in enumerate(kinds)]
 
 
-def _mapping(name: str, given: Any, check: Callable[[str, Any], Any]) -> dict[str | int, Any]:
+def by_variable(name: str, given: Any, check: Callable[[str, Any], Any]) -> dict[str | int, Any]:
     """A value for each of some variables, which go by name or by position."""
     return {
         key if isinstance(key, str) else checks.whole(name, key, 0, 2**31): check(name, value)
@@ -141,7 +139,7 @@ def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
             raise checks.refuse(name, "a number, or numbers for variables by name", value)
         return float(value)
 
-    return _mapping(name, given, limit) if hasattr(given, "items") else limit(name, given)
+    return by_variable(name, given, limit) if hasattr(given, "items") else limit(name, given)
 
 
 def _names(name: str, given: Any) -> list[str] | None:
@@ -153,7 +151,7 @@ def _names(name: str, given: Any) -> list[str] | None:
     return list(dict.fromkeys(map(str, names))) or None
 
 
-def _by_name(name: str, given: Any, columns: Columns) -> Any:
+def by_name(name: str, given: Any, columns: Columns) -> Any:
     if not isinstance(given, dict):
         return given
     names = [columns.names[j] for j in columns.locate(given, name)]
@@ -184,125 +182,3 @@ class RestartedOptions(IteratedOptions, NetworkOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.n_init = checks.whole("n_init", self.n_init, 1, MOST_STARTS)
-
-
-@dataclass(kw_only=True)
-class MonotoneOptions(RestartedOptions):
-    estimator = "FSDAM"
-    takes_share = True
-
-    direction: Any = "consistent"
-    hidden_units: int = 64
-    alpha: float | None = None
-    max_iter: int = 100
-    tol: float = 0.03
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.alpha is not None:
-            self.alpha = checks.nonnegative("alpha", self.alpha)
-        if not hasattr(self.direction, "items"):
-            named = ("consistent", "contrast", "increasing")
-            if not (isinstance(self.direction, str) and self.direction in named):
-                allowed = f"one of {listing(named)}, or give +1, -1 or 0 for variables by name"
-                raise checks.refuse("direction", allowed, self.direction)
-            return
-        self.direction = _mapping("direction", self.direction, lambda name, sign: checks.whole(name, sign, -1, 1))
-
-    def settled(self, columns: Columns) -> Options:
-        return ObservedOptions.settled(replace(self, direction=_by_name("direction", self.direction, columns)), columns)
-
-    def title(self) -> str:
-        direction = self.direction if isinstance(self.direction, str) else "given"
-        return f"FS-DAM, exact method, {direction} directions"
-
-
-@dataclass(kw_only=True)
-class FreeformOptions(RestartedOptions):
-    estimator = "NonlinearPCA"
-    usual_transformation = "none"
-
-    architecture: str = "simultaneous"
-    hidden_units: int = 16
-    alpha: float = 40.0
-    max_iter: int = 10_000
-    tol: float = 0.005
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.architecture = checks.choice(
-            "architecture", self.architecture, ("simultaneous", "sequential", "hierarchical")
-        )
-        self.alpha = checks.nonnegative("alpha", self.alpha)
-
-    @property
-    def nested(self) -> bool:
-        return self.architecture == "sequential"
-
-    def title(self) -> str:
-        return f"Nonlinear PCA, {self.architecture}"
-
-
-@dataclass(kw_only=True)
-class FactorOptions(IteratedOptions):
-    estimator = "MonotoneFactors"
-    standardize: ClassVar[bool] = True  # type: ignore[misc]  # no option: each marker has its own noise and so its unit
-
-    rotation: str = Joint.rotation
-    flexibility: float = Joint.flexibility
-    max_iter: int = Joint.max_iter
-    tol: float = Joint.tol
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.rotation = checks.choice("rotation", self.rotation, ("varimax", "oblimin", "none"))
-        self.flexibility = checks.nonnegative("flexibility", self.flexibility)
-        if self.flexibility > MOST_FLEXIBILITY:
-            raise checks.refuse("flexibility", f"at most {MOST_FLEXIBILITY}", self.flexibility)
-
-    @property
-    def nested(self) -> bool:
-        return False
-
-    def title(self) -> str:
-        rotation = "unrotated" if self.rotation == "none" else f"{self.rotation} rotation"
-        found = ", number found by parallel analysis and BIC" * (self.n_components is None)
-        return f"{'Monotone' if self.flexibility else 'Linear'} factor analysis, {rotation}{found}"
-
-
-@dataclass(kw_only=True)
-class PublishedOptions(NetworkOptions):
-    estimator = "PublishedFSDAM"
-
-    architecture: str = "stepwise"
-    constraint: str = "grid"
-    hidden_units: int = 100
-    epochs: int = 10_000
-    tau1: float = 10.0
-    tau2: float = 1.0
-    tau3: float = 0.0
-    reduction: str = "mean"
-    early_stop: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.architecture = checks.choice("architecture", self.architecture, ("stepwise", "sequential"))
-        self.constraint = checks.choice(
-            "constraint", self.constraint, ("grid", "observed", "differences", "clamp", "none")
-        )
-        self.reduction = checks.choice("reduction", self.reduction, ("mean", "sum"))
-        self.epochs = checks.whole("epochs", self.epochs, 1, MOST_ITERATIONS)
-        self.early_stop = checks.flag("early_stop", self.early_stop)
-        for name in ("tau1", "tau2", "tau3"):
-            setattr(self, name, checks.nonnegative(name, getattr(self, name)))
-        if self.tau3 and self.constraint != "grid":
-            grid = 'constraint="grid"'
-            raise InputError(f"{word('tau3')} weighs a second grid of slopes, and needs {word(grid)}.")
-
-    def title(self) -> str:
-        return f'FS-DAM, published method, {self.architecture}, constraint "{self.constraint}"'
-
-
-KINDS: dict[str, type[Options]] = {
-    kind.estimator: kind for kind in (MonotoneOptions, FreeformOptions, FactorOptions, PublishedOptions)
-}
