@@ -86,6 +86,12 @@ def test_a_limit_counts_the_same_declared_as_text_or_as_a_tie():
     assert (filled.le(limit) == below).all(axis=None)
 
 
+def test_a_gap_is_imputed_as_the_floor_or_as_a_value_that_could_be_measured():
+    rows = holed(RAW.mask(RAW.lt(15), 1.0))
+    filled = fsdam.FSDAM(3).fit(rows).impute(rows).to_numpy()[rows.isna()]
+    assert 0.2 < (filled == 1).mean() == (filled < 15).mean()
+
+
 def test_censored_cells_are_imputed_better_than_by_substitution():
     rng = np.random.default_rng(0)
     raw = np.exp(rng.normal(size=(400, 1)) + rng.normal(0, 0.5, (400, 6)))

@@ -13,7 +13,7 @@ from fsdam.engine.observation.intervals import Intervals
 from .scoring import Scorer
 
 LEAST_NOISE = 0.05  # standard deviations; a marker that a component follows exactly would otherwise decide alone
-OUTLYING = 3.0  # robust standard deviations of distance^(2/3), which would be normal under normal noise
+OUTLYING = 2.5  # robust standard deviations of distance^(2/3), which would be normal under normal noise
 
 
 def judging_components(m: int, p: int) -> int:

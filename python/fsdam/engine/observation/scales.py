@@ -121,6 +121,10 @@ class Scales(NamedTuple):
             x = h.clamp_max(LARGEST_LOG).exp_().sub_(self.shift)
             x = x if logged.all() else x.where(logged, h)
         x = self._with_items(x, h, self.items.level_of if imputing else self.items.undo)
+        # Past the last value that was measured, the laboratory would have reported its floor or its ceiling.
+        for side, end in ((-1, self.floor), (1, self.ceiling)) if imputing else ():
+            if (piled := end.tie.isfinite() & (end.tie != 0)).any():
+                x = end.tie.where(piled & (side * (x - end.limit) > 0), x)
         held = self.screened + imputing > 0
         lowest, highest = self.lowest.where(held, -torch.inf), self.highest.where(held, torch.inf)
         return x.clamp(lowest, highest) if (lowest.isfinite() | highest.isfinite()).any() else x
