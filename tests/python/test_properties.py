@@ -40,6 +40,7 @@ def test_fsdam_is_monotone_and_uncorrelated_and_its_error_never_rises(table, dir
     scored = ~np.isnan(scores[:, 0])
     assert largest_step_backwards(model) <= 1e-10
     assert (np.diff(model.mse_) <= 1e-12).all()
+    assume(not model._fitted.rows.aside)  # such a row is scored, but had no weight
     covariance = np.cov(scores[scored].T, aweights=weights[scored])
     np.testing.assert_allclose(covariance, np.eye(model.n_components_), atol=1e-6)
 

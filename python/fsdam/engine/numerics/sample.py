@@ -120,17 +120,6 @@ class Sample:
         """The same from masked residuals that are at hand."""
         return self.mean(residuals.square()) / self.coverage.clamp_min(TINY)
 
-    def misfit(self, design: Tensor, coefficients: Tensor, inflation: Tensor | float = 1.0) -> Tensor:
-        """The same for a regression, with each row's squares inflated. It makes only one n by p array."""
-        squares = torch.baddbmm(self.y, design, coefficients, alpha=-1).square_()
-        if self.seen is not None:
-            squares *= self.seen
-        return torch.bmm((self.weights * inflation).mT, squares) / self.coverage.clamp_min(TINY)
-
-    def pooled(self, errors: Tensor) -> Tensor:
-        """The mean over all observed cells, from each variable's: (B, j, p) -> (B, j)."""
-        return (errors * self.coverage).sum(2) / self.coverage.sum(2)
-
     def repeat(self, times: int) -> "Sample":
         """Each member `times` times in a row."""
         if times == 1:

@@ -32,7 +32,7 @@ def _replace(target: Path, entries: Mapping[str, Any]) -> None:
     try:
         # A private file's successor is private from its first byte.
         with open(draft, "xb", opener=partial(os.open, mode=0o666 if mode is None else mode)) as file:
-            np.savez(file, **entries)
+            np.savez_compressed(file, **entries)
             file.flush()
             os.fsync(file.fileno())
         if mode is not None:

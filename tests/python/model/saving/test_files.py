@@ -35,7 +35,7 @@ def test_a_failed_save_leaves_the_old_file(model, path, monkeypatch):
         raise OSError("disk full")
 
     before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np, "savez_compressed", fail)
     with pytest.raises(OSError, match="disk full"):
         model.save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
