@@ -10,7 +10,7 @@ LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide ta
 BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
-ROWS_PER_UNIT = 4  # more units than that add 1% at most, and a fit's time goes with their square
+ROWS_PER_UNIT = 4  # more units than that gain about 1%, and a fit's time goes with their square
 MOST_WEIGHTS = 200_000  # in a decoder that has more units than its rows call for; this keeps wide models small
 
 # The decoder's ridge
@@ -24,7 +24,7 @@ TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off be
 BENT_STAGES = 32  # later encoders stay linear, which halves the time of a fit with hundreds of components
 SETTLED_ERROR = 1e-3  # `tol` is a share of at least this error, so that the bending of exact data ends
 SCORE_NOISE = 0.13  # a typical variable's noise, which sets how far a score of few variables trusts any of them
-CHANCE_LOADING = 2.5  # standard errors; a variable with a loading of this size counts half
+SLIGHT_LOADING = 0.15  # counts half; it is what chance gives in a few hundred rows, and is fixed so as not to drift
 DAMPING = 0.1  # of the mean curvature, so that a row on a plateau of the curve takes no long step
 ENCODER_RIDGE = 3.0  # in rows; units that cut the curve at neighbouring knots are nearly collinear
 LINEAR_SHARE = 0.1  # of the linear score always stays, so that scores keep rising beyond the data

@@ -8,7 +8,7 @@ from fsdam.engine.autoencoder.networks import Network, tanh_units
 from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, signed_ridge
 from fsdam.engine.numerics.sample import TINY, Sample
 
-from .constants import CHANCE_LOADING, DAMPING, ENCODER_RIDGE, LINEAR_SHARE, SCORE_NOISE
+from .constants import DAMPING, ENCODER_RIDGE, LINEAR_SHARE, SCORE_NOISE, SLIGHT_LOADING
 from .decoder import Decoded
 from .earlier import Coding, Earlier
 
@@ -20,17 +20,17 @@ def linear_encoder(axis: Tensor, k: int) -> Network:
     return Network(zeros(members, p, k), zeros(members, 1, k), zeros(members, k, 1), zeros(members, 1, 1), axis)
 
 
-def precisions(linear: Coding, errors: Tensor, variances: Tensor, chi_squares: Tensor) -> Tensor:
+def precisions(linear: Coding, errors: Tensor, variances: Tensor, shares: Tensor) -> Tensor:
     """How much each variable counts in the encoder, (B, 1, p): the inverse of its share of noise.
 
     Its error e_j understates that noise where the score is made of few variables, which then explain
     themselves. So the score's own noise is added:  1 / (e_j / v_j + SCORE_NOISE sum_i a_i^2 v_i).
-    `chi_squares` are the squares of the loadings over their standard errors. A variable whose loading
-    could be chance counts for little, or the score would take in a part of other latents.
+    `shares` are the squared correlations of the score with what was left of each variable. One that is
+    slight counts for little, or the score would take in a part of other latents.
     """
     own_noise = SCORE_NOISE * variances @ linear.encoder.linear.square()
     precision = 1 / (errors / variances.clamp_min(TINY) + own_noise + NEGLIGIBLE)
-    precision = precision * (chi_squares + NEGLIGIBLE) / (chi_squares + CHANCE_LOADING**2)
+    precision = precision * (shares + NEGLIGIBLE) / (shares + SLIGHT_LOADING**2)
     return precision / precision.mean(2, keepdim=True)
 
 

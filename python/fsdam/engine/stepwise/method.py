@@ -41,11 +41,11 @@ class Monotone(Search):
             network = Autoencoder(tuple(searched), sequential=False)
             return None if in_doubt is None else linear_remainder(search, network, codes)
 
-        left = straight_remainder(earlier.codes)
+        left, alpha = straight_remainder(earlier.codes), None
         for _ in range(m):
             rows = _residual_rows(search, residuals, left, in_doubt).mul_(search.precedence)
-            given = Given(earlier, rows, errors, data.variances, copies)
-            best, solution, tie = self.find(search, given, signs, starts, tick)
+            given = Given(earlier, rows, errors, data.variances, copies, alpha)
+            best, solution, tie, alpha = self.find(search, given, signs, starts, tick)
             residuals, errors, directions = best.decoded.residuals, best.decoded.errors, best.decoded.directions
             codes = torch.cat([earlier.codes, best.coding.code], 2)
             # Under enforced directions the next axis may be no possible component, and so no rival.

@@ -32,6 +32,7 @@ class Given(NamedTuple):
     errors: Tensor  # (B, 1, p): theirs
     variances: Tensor  # (B, 1, p): the errors with no component
     copies: Tensor  # (B, n, 1): the weight of each row together with its duplicates
+    alpha: Tensor | None  # (B, 1, 1): the last stage's ridge, in the units of the option
 
 
 class Pair(NamedTuple):
@@ -51,6 +52,7 @@ class Outcome(NamedTuple):
     best: Pair
     solution: Solution
     tie: Tensor  # (B,), as in `chance_of_rival`
+    alpha: Tensor  # (B, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,14 @@ class Search:
         # The ridge is a prior: it counts for less with more rows, and with less noise left.
         unit = (given.errors.mean(2, keepdim=True) / 2 + NEGLIGIBLE).sqrt() / sample.size
         ridge = regression.choose_ridge(unit, given.copies) if self.alpha is None else self.alpha * unit
+        if self.alpha is None and given.alpha is not None:
+            # Halfway to the last stage's, in logs: a ridge that jumps moves variance from one component to the next.
+            ridge = (ridge * given.alpha * unit).sqrt()
         best = Pair(coding, regression.solve(ridge, signs))
 
         errors = best.decoded.errors
-        chi_squares = sample.size * regression.loadings.square() / given.errors.clamp_min(NEGLIGIBLE)
-        metric = torch.ones_like(errors) if self.contrast else precisions(coding, errors, given.variances, chi_squares)
+        shares = regression.loadings.square() / given.errors.clamp_min(NEGLIGIBLE)
+        metric = torch.ones_like(errors) if self.contrast else precisions(coding, errors, given.variances, shares)
         history = [given.errors.mean(2), errors.mean(2)]
         running = torch.full_like(history[0], earlier.codes.shape[2] < BENT_STAGES, dtype=torch.bool)
         iterations = torch.zeros_like(history[0])
@@ -111,7 +116,8 @@ class Search:
                 best = choose(helped[..., None], trial, best)
             history.append(best.decoded.errors.mean(2).where(helped, torch.nan))
         loss = best.decoded.errors.mean(2)
-        return Outcome(best, Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0]), tie)
+        solution = Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0])
+        return Outcome(best, solution, tie, ridge / unit)
 
     def _axis(self, sample: Sample, given: Given, signs: Tensor, starts: Starts) -> tuple[Tensor, Tensor]:
         """The linear score to start from, as weights on the variables (B, p, 1), and how nearly another ties."""
