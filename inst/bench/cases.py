@@ -24,7 +24,7 @@ class Size(NamedTuple):
 SIZES = {
     "small": Size(200, 10, n_boot=200, epochs=1000),
     "long": Size(1_000_000, 20, n_boot=2, epochs=1),
-    "wide": Size(500, 1000, n_boot=10, epochs=100),
+    "wide": Size(500, 1000, n_boot=4, epochs=100),
 }
 
 
