@@ -19,7 +19,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fsdam
 
-MOST_ROWS = {"kernel PCA": 5000, "princurve": 2000, "IterativeImputer": 20_000}  # beyond these they take too long
+# Beyond these they take too long.
+MOST_ROWS = {"FactorAnalysis": 10**5, "psych": 10**5, "IterativeImputer": 20_000, "kernel PCA": 5000, "princurve": 2000}
 MOST_COLUMNS = 100  # of psych::fa and IterativeImputer, likewise
 QUIET = {"random_state": 1, "verbose": False}
 
