@@ -18,5 +18,6 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert names["model"].n_components_ == 3
 
 
-def test_the_readme_s_r_example_runs(rscript):
-    assert "FS-DAM, exact method" in rscript(examples("README.md", "r"))
+@pytest.mark.parametrize(("page", "printed"), [("README.md", "FS-DAM, exact method"), ("docs/resampling.md", "upper")])
+def test_r_examples_run(page, printed, rscript):
+    assert printed in rscript(examples(page, "r"))
