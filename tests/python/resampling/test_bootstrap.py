@@ -17,12 +17,14 @@ from fsdam.tables import table, training
 
 def test_a_replicate_is_a_plain_refit_with_the_rows_weights_and_gaps(data):
     rows, weights = holed(data, 0.1), np.r_[0, np.linspace(1, 3, 119)]
-    model = QUICK["FSDAM"](3).fit(rows, sample_weight=weights)
+    # Replicates keep the main fit's number of units; a refit to fewer rows would take fewer than the default.
+    model = QUICK["FSDAM"](3, hidden_units=16).fit(rows, sample_weight=weights)
     result = fsdam.bootstrap(model, rows, 4, clusters=np.arange(120) ** 0.5 // 1, sample_weight=weights, random_state=0)
     assert not result.counts[:, 0].any()
     for counts, mse in zip(result.counts, result.mse, strict=True):
         drawn = np.arange(120).repeat(counts)
-        np.testing.assert_allclose(QUICK["FSDAM"](3).fit(rows.iloc[drawn], sample_weight=weights[drawn]).mse_, mse)
+        refitted = QUICK["FSDAM"](3, hidden_units=16).fit(rows.iloc[drawn], sample_weight=weights[drawn])
+        np.testing.assert_allclose(refitted.mse_, mse)
 
 
 def test_replicates_depend_on_the_seed_and_their_number_alone(data, model, monkeypatch):
