@@ -120,7 +120,7 @@ class Model:
             more = f" and {len(names) - 3:,} more" * (len(names) > 3)
             lines.append(f"{count:,} wild cell(s) set aside, in {listing(names[:3])}{more}")
         if self.rows.aside:
-            lines.append(f"{self.rows.aside:,} row(s) far out in most markers set aside; see {word('diagnose')}")
+            lines.append(f"{self.rows.aside:,} row(s) far out in many markers set aside; see {word('diagnose')}")
         adjusted = [
             f"{_term_name(term)}, {share:.0%} of the variance"
             for term, share in zip(self.columns.terms, np.nanmean(report.covariate_shares, 1), strict=False)

@@ -51,7 +51,7 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         missing=training.missing.astype(np.float64),
         at_floor=by_variable(at_floor / seen, 1),
         at_ceiling=by_variable(at_ceiling / seen, 0),
-        wild=by_variable(wild, 0),
+        wild=by_variable(wild, 0) + (0 if training.table.coded is None else training.table.coded.sum(0)),
         covariate_shares=by_variable(_covariate_shares(fitted.data)),
         ties=numbers(torch.cat(fitted.ties) if fitted.ties else unknown),
     )

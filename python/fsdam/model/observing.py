@@ -15,7 +15,7 @@ from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
 from fsdam.tables.covariates import encoded
-from fsdam.tables.limits import with_limits
+from fsdam.tables.limits import plausible_ranges, with_codes, with_limits
 from fsdam.tables.table import Columns, Table, read, require_numbers
 from fsdam.tables.training import Training
 
@@ -32,13 +32,17 @@ def read_table(options: Options, data: Any, like: Columns | None = None, trainin
         return table
     adjust, preserve = options.adjust or [], options.preserve or []
     table = read(data, like, options.estimator, adjust + preserve * training, preserve)
-    return with_limits(table, options.lower, options.upper)
+    ranges = None if like is None else like.ranges
+    if ranges is None:
+        kinds = options.transformations(Columns(table.labels, table.names is not None, np.empty(0), table.levels))
+        ranges = plausible_ranges(table.values, np.array(kinds) != "none")
+    return with_limits(with_codes(table, ranges), options.lower, options.upper)
 
 
 def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
     """A copy of some rows' varying markers and covariates, as a batch of one."""
     table = table.take(rows)
-    cells = Cells(tensor(columns.narrow(table.values))[None])
+    cells = Cells(tensor(columns.narrow(table.measurements))[None])
     if table.sides is not None:
         cells = cells._replace(sides=torch.from_numpy(np.array(columns.narrow(table.sides), order="C"))[None])
     if not columns.terms:
@@ -123,9 +127,13 @@ def warn_of_other_scale(observer: Observer, table: Table, columns: Columns) -> N
     """Name the markers most of whose new cells lie far outside the training range. One or two rows can be extreme."""
     if (n := len(table.values)) < 3:
         return
-    face = observer.unscreened(cells_of(table, columns, slice(None, None, -(-n // 100)))).face
-    far = ((face - observer.gaussian.mean).square() > FAR_OUTSIDE**2 * observer.gaussian.variances()).sum(1)[0]
-    if (strange := (far >= 3) & (2 * far > (~face.isnan()).sum(1)[0])).any():
+    reading = observer.unscreened(cells_of(table, columns, slice(None, None, -(-n // 100))))
+    z = (reading.face - observer.gaussian.mean) / observer.gaussian.variances().sqrt()
+    far, seen = (z.abs() > FAR_OUTSIDE).sum(1)[0], (~z.isnan()).sum(1)[0]
+    strange = (far >= 3) & (2 * far > seen)
+    if reading.sides is not None:  # nearly all beyond a limit that under a third of the training rows were beyond
+        strange |= (seen >= 10) & ((z * reading.sides > 0.5).sum(1)[0] > 0.95 * seen)
+    if strange.any():
         names = listing(columns.names[j] for j in columns.kept[strange.numpy()][:20])
         warn(
             f"Most values of {names} lie far outside the "

@@ -79,6 +79,7 @@ def export(model: Model) -> dict[str, Any]:
     observer = model.scorer.observer
     arrays: dict[str, Any] = {
         "constants": model.columns.constants,
+        "ranges": schema.unbounded(len(model.columns.names)) if model.columns.ranges is None else model.columns.ranges,
         **_fields(observer.scales, "scales."),
         **_fields(observer.scaling, "scaling."),
         **_fields(observer.gaussian, "gaussian."),
@@ -149,7 +150,7 @@ def restore(saved: Mapping[str, Any]) -> Model:
         observer = Observer(part(Scales, "scales."), part(Scaling, "scaling."), effects, part(Gaussian, "gaussian."))
         return Model(
             KINDS[header["estimator"]](**header["options"]),
-            Columns(names, header["named"], arrays["constants"], levels, tuple(terms)),
+            Columns(names, header["named"], arrays["constants"], levels, tuple(terms), arrays["ranges"]),
             part(Rows, "", header["rows"].__getitem__),
             scorer(observer, part(Curvature, "curvature.")),
             part(Quantiles, "quantiles."),

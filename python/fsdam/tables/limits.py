@@ -1,4 +1,4 @@
-"""Detection limits that are declared for whole markers."""
+"""Values that are no measurements: those at a declared detection limit, and codes such as -999."""
 
 from typing import Any
 
@@ -7,6 +7,9 @@ import numpy as np
 from fsdam.support.messages import InputError, listing, word
 
 from .table import Columns, Table
+
+_NINES = [round(10.0**k - last, 2) for k in range(2, 9) for last in (1, 0.1, 0.01)]
+CODES = np.array([-9, *_NINES, *np.negative(_NINES)])
 
 
 def with_limits(table: Table, lower: Any, upper: Any) -> Table:
@@ -23,8 +26,33 @@ def with_limits(table: Table, lower: Any, upper: Any) -> Table:
         )
     low[list(table.levels)], high[list(table.levels)] = -np.inf, np.inf
     own = np.zeros(table.values.shape, np.int8) if table.sides is None else table.sides
-    below, above = (table.values <= low) & (own <= 0), (table.values >= high) & (own >= 0)
+    values = table.measurements
+    below, above = (values <= low) & (own <= 0), (values >= high) & (own >= 0)
     if not (below.any() or above.any()):
         return table
     sides = np.where(below, np.int8(-1), np.where(above, np.int8(1), own))
     return table._replace(values=np.where(below, low, np.where(above, high, table.values)), sides=sides)
+
+
+def plausible_ranges(values: np.ndarray, screened: np.ndarray) -> np.ndarray:
+    """Each marker's other values, and as far again either way but not across 0, (2, p). Infinite unless `screened`."""
+    ranges = np.array([[-np.inf], [np.inf]]).repeat(values.shape[1], 1)
+    if not (len(values) and screened.any()):
+        return ranges
+    ends = np.stack([np.fmin.reduce(values), np.fmax.reduce(values)])
+    if len(suspects := np.flatnonzero(np.isin(ends, CODES).any(0))):
+        others = np.where(np.isin(values[:, suspects], CODES), np.nan, values[:, suspects])
+        ends[:, suspects] = np.fmin.reduce(others), np.fmax.reduce(others)
+    low, high = ends.clip(-1e300, 1e300)
+    widened = np.stack([np.where(low >= 0, 0, 2 * low - high), 2 * high - low])
+    return np.where(screened & (high > low), widened, ranges)
+
+
+def with_codes(table: Table, ranges: np.ndarray) -> Table:
+    """The table with a mark on each cell that is all nines and outside its marker's plausible range."""
+    if not np.isfinite(ranges).any() or not (outside := (table.values < ranges[0]) | (table.values > ranges[1])).any():
+        return table._replace(ranges=ranges)
+    outside[outside] = np.isin(table.values[outside], CODES)
+    if table.sides is not None:
+        outside &= table.sides == 0
+    return table._replace(ranges=ranges, coded=outside if outside.any() else None)

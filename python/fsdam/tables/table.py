@@ -26,6 +26,13 @@ class Table(NamedTuple):
     # Where the user's table has each marker, and how it stores those that are not plain numbers.
     places: Sequence[int] = ()
     codings: Mapping[int, Coding] = {}
+    ranges: np.ndarray | None = None  # as in `Columns`
+    coded: np.ndarray | None = None  # the cells that hold a code such as -999; None if there is none
+
+    @property
+    def measurements(self) -> np.ndarray:
+        """`values` without the codes."""
+        return self.values if self.coded is None else np.where(self.coded, np.nan, self.values)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -33,8 +40,8 @@ class Table(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         covariates = {name: each._replace(values=each.values[rows]) for name, each in self.covariates.items()}
-        sides = None if self.sides is None else self.sides[rows]
-        return self._replace(values=self.values[rows], sides=sides, covariates=covariates)
+        sides, coded = (None if marks is None else marks[rows] for marks in (self.sides, self.coded))
+        return self._replace(values=self.values[rows], sides=sides, coded=coded, covariates=covariates)
 
 
 class Columns(NamedTuple):
@@ -45,6 +52,7 @@ class Columns(NamedTuple):
     constants: np.ndarray  # each constant variable's value, NaN for the others
     levels: Mapping[int, tuple[str, ...]] = {}  # each ordinal marker's labels, lowest first
     terms: tuple[Term, ...] = ()  # the covariates, the preserved ones last
+    ranges: np.ndarray | None = None  # (2, p): outside these, a value that is all nines is a code
 
     @property
     def kept(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
 
-from .covariates import terms_of
+from .covariates import Term, terms_of
 from .table import Columns, Table
 
 FEWEST_ROWS = 3
@@ -55,13 +55,18 @@ def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), qu
     _require_rows(n, "")
     weights = read_weights(weights, n)
     rows: np.ndarray | slice = slice(None) if weights.all() else np.flatnonzero(weights)
-    values = table.values[rows]
+    values = table.measurements[rows]
     _require_rows(len(values), " with positive weight")
     constants = _constants(values, table.labels)
     if table.sides is not None:
         constants = _hardly_measured(values, table.sides[rows], constants)
     columns = Columns(
-        table.labels, table.names is not None, constants, table.levels, terms_of(table.covariates, preserve, weights)
+        table.labels,
+        table.names is not None,
+        constants,
+        table.levels,
+        terms_of(table.covariates, preserve, weights),
+        table.ranges,
     )
     if len(columns.kept) == 0:
         raise InputError(f"Every column of {word('X')} is constant, so no component is possible.")
@@ -71,13 +76,15 @@ def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), qu
         warn(f"{which} are left out of the fit, and rebuilt as they are: {listing(constant)}.", DataWarning)
     values = columns.narrow(values)
     gaps, missing, incomplete = np.isnan(table.values), np.zeros(p), 0
-    if gaps.any():
+    if gaps.any() or table.coded is not None:
         missing, incomplete = gaps.sum(0), int(gaps.any(1).sum())
-        if (empty := columns.narrow(gaps[rows]).all(1)).any():
+        if (empty := np.isnan(values).all(1)).any():
             rows, values = np.arange(n)[rows][~empty], values[~empty]
             _require_rows(len(values), " with something observed")
         if not quiet:
             _warn_of_strangers(values, [columns.names[j] for j in columns.kept])
+    if not quiet:
+        _warn_of_labels(columns.terms, table.take(rows), values)
     used = weights[rows]
     if used.sum() ** 2 < 1.5 * np.square(used).sum():  # not by BLAS, which can hang after a fork
         raise InputError(f"{word('sample_weight')} puts nearly all the weight on one row, which has no variance.")
@@ -136,3 +143,25 @@ def _warn_of_strangers(values: np.ndarray, names: Sequence[str]) -> None:
                 DataWarning,
             )
             return
+
+
+def _warn_of_labels(terms: Sequence[Term], table: Table, values: np.ndarray) -> None:
+    """Name a covariate of whole numbers whose groups differ far more than a smooth trend would have them."""
+    for term in terms:
+        numbers = table.covariates[term.name].values[:20_000]
+        if term.levels is not None or (numbers % 1).any():
+            continue
+        distinct, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+        if not 3 < len(distinct) <= len(numbers) / 5:
+            continue
+        some = values[: len(numbers), :: -(-values.shape[1] // 50)]
+        high = (some > np.fmin.reduce(np.sort(some, axis=0)[len(some) // 2 :])).T
+        shares = np.array([np.bincount(group, marker) for marker in high]) / sizes
+        # Between neighbouring values a trend hardly moves, so this has mean 1 but for the groups' own effects.
+        chance = high.var(1)[:, None] * (1 / sizes[1:] + 1 / sizes[:-1])
+        if np.square(np.diff(shares)).sum() > 2.5 * chance.sum():
+            warn(
+                f"The covariate {shown(term.name)} is taken as a trend, but its {len(distinct)} values differ as "
+                "groups do. If they are labels, such as plate numbers, give it as text or a factor.",
+                DataWarning,
+            )

@@ -59,6 +59,55 @@ def test_wild_cells_are_set_aside_and_counted(typo, logged):
     pd.testing.assert_frame_equal(model.impute(spoilt), before)
 
 
+def blocks(n, k):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(10 + rng.normal(size=(n, k)).repeat(3, 1) + 0.4 * rng.normal(size=(n, 3 * k))).add_prefix("M")
+
+
+@pytest.mark.parametrize("value", [9999, -999, 12345.6])
+@pytest.mark.parametrize(("n", "rows", "columns"), [(200, 1, 2), (200, 3, 3), (200, 2, 6), (30, 2, 1)])
+def test_several_codes_or_typos_in_a_row_or_a_short_table_move_no_other_row(value, n, rows, columns):
+    clean = blocks(n, 2)
+    spoilt = clean.copy()
+    spoilt.iloc[:rows, :columns] = value
+    model = fsdam.FSDAM(2).fit(spoilt)
+    assert least_agreement(fsdam.FSDAM(2).fit_transform(clean[rows:]), model.transform(clean[rows:])) > 0.97
+    assert "set aside" in str(model.summary())
+    assert np.isfinite(fsdam.bootstrap(model, spoilt, 2).mse).all()
+
+
+def test_codes_are_no_values_of_a_raw_marker_an_indicator_or_an_item_however_common(tmp_path):
+    clean = RAW.assign(rare=(LATENTS[:, 0] > 1.8) * 1.0, item=np.digitize(LATENTS[:, 1], [-1, 0, 1]) + 1.0)
+    where = pd.DataFrame(np.random.default_rng(0).random(clean.shape) < 0.08, columns=clean.columns)
+    coded, options = clean.mask(where, np.resize([9999, -999.9], clean.shape)), {"transformation": {"item": "ordinal"}}
+    fsdam.FSDAM(3, **options).fit(coded).save(tmp_path / "model")
+    model = fsdam.load(tmp_path / "model")
+    np.testing.assert_array_equal(model.transform(coded), fsdam.FSDAM(3, **options).fit_transform(clean.mask(where)))
+    assert model.summary().variables.wild.tolist() == where.sum().tolist()
+    assert model.diagnose(coded).wild.tolist() == where.sum(axis=1).tolist()
+    pd.testing.assert_frame_equal(model.impute(coded), coded)
+
+
+def test_titres_get_logs_and_those_under_the_first_dilution_are_drawn_below_it():
+    titres = 10 * 2 ** np.floor(np.log2(RAW / 4)).clip(0, 8)
+    model = fsdam.FSDAM(3, lower=10).fit(titres)
+    assert (set(model.transformations_), model.summary().variables.wild.sum()) == ({"log"}, 0)
+    drawn = model.impute(titres, 1, random_state=0)[0].to_numpy()[titres == 10]
+    assert len(np.unique(drawn)) == len(drawn)
+    assert 0 < drawn.min() < drawn.max() < 10
+
+
+def test_censored_cells_of_a_short_wide_table_are_imputed_without_bias():
+    rng = np.random.default_rng(0)
+    raw = np.exp(rng.normal(size=(60, 1)) + rng.normal(0, 0.5, (60, 120)))
+    assert abs(np.log(fsdam.FSDAM(1, lower=0.6).fit(raw).impute(raw) / raw)[raw <= 0.6].mean()) < 0.15
+
+
+def test_new_rows_in_logs_are_warned_of_although_a_limit_hides_them():
+    with pytest.warns(fsdam.DataWarning, match="Most values of"):
+        fsdam.FSDAM(1, lower=5).fit(RAW).transform(np.log10(RAW))
+
+
 def test_a_high_responder_stays_and_a_row_that_is_wrong_throughout_takes_no_component():
     rows, latents = assays(80, 30)
     rows.iloc[0, ::3] = 20 * rows.iloc[:, ::3].max()
@@ -68,7 +117,7 @@ def test_a_high_responder_stays_and_a_row_that_is_wrong_throughout_takes_no_comp
     assert least_agreement(latents[2:], scores[2:]) > 0.9
     assert 0 in np.delete(scores, 1, 0).argmax(0)
     assert model.diagnose(rows).outlying[1]
-    assert "1 row(s) far out in most markers" in str(model.summary())
+    assert "1 row(s) far out in many markers" in str(model.summary())
     assert np.isfinite(fsdam.bootstrap(model, rows, 3).mse).all()
 
 

@@ -87,10 +87,14 @@ class Imputer:
     def _uncertainty(self) -> Tensor:
         return self.scorer.standard_errors(self.cells)[..., : self.codes.shape[2]].nan_to_num(1.0).clamp_max(1)
 
+    def _in_units(self, y: Tensor) -> Tensor:
+        declared = None if self.given.sides is None else self.given.sides != 0
+        return self.scorer.observer.in_units(y.add_(self.effects), True, declared)
+
     def expected(self) -> Tensor:
         """The expectations on the working scale, in the markers' units."""
         y = self.posterior.mean(self.least)[..., : self.p] + self.bend
-        return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)
+        return self._in_units(y)
 
     def widening(self, rng: np.random.Generator) -> Tensor:
         """The factor (B, 1, p) by which the posterior understates its errors, as cells that are hidden show.
@@ -129,4 +133,4 @@ class Imputer:
         # are known anyway, what a draw does to them is its own noise, which must not be bent.
         codes = self.codes.lerp(self._codes(Intervals(y, y)), self._uncertainty)
         y += (self.curvature.bend(self.scorer, codes) - self.bend) * ~self.cells.seen()
-        return self.scorer.observer.in_units(y.add_(self.effects), imputing=True)
+        return self._in_units(y)

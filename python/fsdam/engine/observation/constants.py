@@ -2,6 +2,7 @@
 
 # Floors, ceilings and discrete markers
 FEW_VALUES = 10  # a marker with no more distinct values, each of them repeated, is discrete
+DILUTIONS = 16.0  # unless it has four or more, and the greatest is this many times the least positive: titres
 TRIM = 0.015  # of a marker's cells at either end may be typos, and have no say in its limits or its scale
 FEWEST_CELLS = 12  # say too little of a marker's scale or its tails
 PILE = 4  # cells, at the least, make a floor or a ceiling
@@ -23,10 +24,12 @@ UNSURE = 30  # cells, at which those quantiles are so unsure that the fences are
 SURPRISE = 5.0  # standard deviations of the marker given the rest of the row
 TOGETHER = 1 / 3  # a row with this share of its cells in far tails, and three or more, is extreme and not mistyped
 THROUGHOUT = (0.5, 4)  # a row is far out throughout with this share and this number of its cells outside the fences
+OVERWHELMING = 20.0  # standard deviations; so is a row with one such cell that the others vouch for
 
 # The Gaussian, its E-step and EM
 FULL_UP_TO = 128  # markers; a wider covariance is held as at most FACTORS leading axes plus a diagonal
 FACTORS = 16
+ROWS_PER_MARKER = 2.0  # with fewer, so is that of over FACTORS markers: censored cells would be imputed far too low
 LEAST_NOISE = 0.01  # of a marker's variance, in that diagonal
 SHRINKAGE = 0.1  # times markers over rows: how far correlations move towards 0, which steadies the regressions
 SWEEPS = 5  # of expectation propagation from flat sites

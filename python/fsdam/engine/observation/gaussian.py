@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.pca import axes_near, leading_axes
 from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
-from fsdam.engine.observation.constants import FACTORS, FULL_UP_TO, LEAST_NOISE, SHRINKAGE
+from fsdam.engine.observation.constants import FACTORS, FULL_UP_TO, LEAST_NOISE, ROWS_PER_MARKER, SHRINKAGE
 
 
 class Gaussian(NamedTuple):
@@ -46,7 +46,7 @@ def from_moments(
     """For the covariance S = rows' rows + diag(rest) of `size` rows: (1 - s) S + s diag(S), or else its factors."""
     p = mean.shape[2]
     variances = (rows * rows).sum(1, keepdim=True) + rest
-    if p > FULL_UP_TO:
+    if p > FULL_UP_TO or p > max(FACTORS, size.max().item() / ROWS_PER_MARKER):
         loadings = _factors(rows, variances, size, last)
         noise = variances - loadings.square().sum(2)[:, None]
         return Gaussian(mean, loadings, noise.maximum(LEAST_NOISE * variances) + NEGLIGIBLE)
@@ -62,12 +62,8 @@ def _factors(rows: Tensor, variances: Tensor, size: Tensor, last: Gaussian | Non
 
     Within EM, one step of subspace iteration from the `last` round's axes keeps the rounds continuous.
     """
-    p = rows.shape[2]
-    axes = (
-        leading_axes(rows, min(FACTORS, 1 + rows.shape[1] // 4), passes=1)
-        if last is None
-        else axes_near(rows, last.loadings)
-    )
+    p, most = rows.shape[2], min(FACTORS, 1 + int(size.max()) // 4)
+    axes = leading_axes(rows, most, passes=1)[..., :most] if last is None else axes_near(rows, last.loadings)
     lengths = axes.square().sum(1, keepdim=True)
     noise = (variances.sum(2, keepdim=True) - lengths.sum(2, keepdim=True)).clamp_min(0) / p
     # Each axis took its share of the noise with it.

@@ -67,11 +67,11 @@ class Observer(NamedTuple):
     def least(self) -> Tensor:
         """The working value of 0 for a marker that is never negative and has no plain log; otherwise -inf."""
         scales = self.scales
-        bounded = (scales.lowest == 0) & ((scales.edge == 0) | (scales.shift > 0))
+        bounded = (scales.lowest >= 0) & ((scales.edge == 0) | (scales.shift > 0))
         return self.scaling.apply(scales.apply(torch.zeros_like(scales.lowest))).where(bounded, -torch.inf)
 
-    def in_units(self, y: Tensor, imputing: bool = False) -> Tensor:
-        return self.scales.undo(self.scaling.undo(y), imputing)
+    def in_units(self, y: Tensor, imputing: bool = False, declared: Tensor | None = None) -> Tensor:
+        return self.scales.undo(self.scaling.undo(y), imputing, declared)
 
     def rescaled(self, change: Scaling) -> "Observer":
         """The same model for the working values `change.apply(y)`."""

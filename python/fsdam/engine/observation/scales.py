@@ -114,13 +114,19 @@ class Scales(NamedTuple):
             h = h if logged.all() else h.where(logged, x)
         return h
 
-    def undo(self, h: Tensor, imputing: bool = False) -> Tensor:
-        """Values in the markers' own units, none of them impossible. An item is imputed as one of its levels."""
+    def undo(self, h: Tensor, imputing: bool = False, declared: Tensor | None = None) -> Tensor:
+        """Values in the markers' own units, none of them impossible. An item is imputed as one of its levels.
+
+        A cell that was `declared` censored lies beyond what the laboratory reports, and keeps only to its sign.
+        """
         x, logged = h, self.edge > 0
         if logged.any():
             x = h.clamp_max(LARGEST_LOG).exp_().sub_(self.shift)
             x = x if logged.all() else x.where(logged, h)
         x = self._with_items(x, h, self.items.level_of if imputing else self.items.undo)
+        if declared is not None:
+            signed = x.clamp_min(torch.zeros_like(self.lowest).where(self.lowest >= 0, -torch.inf))
+            return signed.where(declared, self.undo(h, imputing))
         # Past the last value that was measured, the laboratory would have reported its floor or its ceiling.
         for side, end in ((-1, self.floor), (1, self.ceiling)) if imputing else ():
             if (piled := end.tie.isfinite() & (end.tie != 0)).any():
@@ -140,7 +146,8 @@ class Scales(NamedTuple):
             low, high = end.tie.minimum(end.reach), end.tie.maximum(end.reach)
             if end.tie.isfinite().any() and (tied := (x >= low) & (x <= high)).any():
                 sides = torch.zeros_like(tied, dtype=torch.int8) if sides is None else sides
-                tied = tied & (sides != -side)
+                no_log = (self.edge > 0) & (x + self.shift <= 0)  # of a declared limit of 0
+                tied = tied & ((sides == 0) | ((sides == side) & no_log))
                 x, sides = end.limit.where(tied, x), sides.masked_fill(tied, side)
         return cells._replace(x=x, sides=sides)
 

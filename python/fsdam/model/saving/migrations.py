@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .schema import VERSION, State, check
+from .schema import VERSION, State, check, unbounded
 
 
 def _to_version_2(state: State) -> State:
@@ -31,6 +31,7 @@ def _to_version_2(state: State) -> State:
         "report.wild": np.zeros(len(kept)),
         "report.ties": np.full(m, np.nan),
         "report.covariate_shares": np.zeros((0, len(kept))),
+        "ranges": unbounded(len(kept)),
         "effects.variance": zero,
         "curvature.companions": np.zeros((0, 2)),
         # The rows are gone, so these are what normal noise of the reported size would give.

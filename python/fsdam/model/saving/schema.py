@@ -98,6 +98,11 @@ def _not_nan(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values)
 
 
+def unbounded(width: int) -> np.ndarray:
+    """The `ranges` of variables in which no value is taken for a code."""
+    return np.array([[-np.inf], [np.inf]]).repeat(width, 1)
+
+
 def _factors(p: int, m: int) -> dict[str, Entry]:
     """The joint model, which has no stages."""
     return {
@@ -122,10 +127,10 @@ def _version_2(state: State) -> dict[str, Entry]:
     adjusted = [each for each in covariates if not each["preserved"]]
     k = sum(1 if each["levels"] is None else each["common"] for each in covariates if each["preserved"])
     ends = [f"{end}.{part}" for end in ("floor", "ceiling") for part in ("tie", "limit", "reach")]
-    unbounded = [*ends, "lowest", "highest", "low_fence", "high_fence"]
+    limits = [*ends, "lowest", "highest", "low_fence", "high_fence"]
     return entries | {
         **{f"scales.{name}": Entry((1, p)) for name in ("shift", "edge", "screened")},
-        **{f"scales.{name}": Entry((1, p), _not_nan) for name in unbounded},
+        **{f"scales.{name}": Entry((1, p), _not_nan) for name in limits},
         "scales.items.columns": Entry(("items",), lambda values: np.isin(values, np.arange(p))),
         "scales.items.levels": Entry(("items", "levels")),
         "scales.items.cuts": Entry(("items", np.shape(state.arrays.get("scales.items.levels", ()))[-1] + 1), _not_nan),
@@ -133,6 +138,7 @@ def _version_2(state: State) -> dict[str, Entry]:
         "curvature.companions": Entry((k, 2), lambda values: (values >= [0, -1]) & (values[:, :1] < len(covariates))),
         **_gaussian("curvature.gaussian", p + k),
         **{f"effects{j}": Entry((len(each["levels"] or [0]), p)) for j, each in enumerate(adjusted, 1)},
+        "ranges": Entry((2, width), _not_nan),
         "effects.variance": Entry((1, p)),
         "misfit.noise": Entry((1, p), _positive),
         "misfit.usual": Entry((1, 2)),

@@ -17,7 +17,7 @@ from fsdam.engine.observation.learning.effects import Design, Role, fit_effects
 from fsdam.engine.observation.scales import Cells
 from fsdam.model.fitted import Model
 from fsdam.model.observing import cells_of, read_table
-from fsdam.support.messages import InputError, word
+from fsdam.support.messages import DataWarning, InputError, listing, shown, warn, word
 from fsdam.tables.covariates import MOST_LEVELS, new_levels, require_known
 from fsdam.tables.training import read_weights
 
@@ -31,6 +31,19 @@ def calibrate(model: Model, data: Any, weights: Any = None) -> Model:
         )
     table = read_table(model.options, data, model.columns, training=False)
     require_known(terms, table.covariates, calibrating=True)
+    for term in terms:
+        # A term with no common level has nothing to say of any row.
+        if (
+            term.preserved
+            and term.levels
+            and term.name in table.covariates
+            and (unknown := new_levels(term, table.covariates[term.name]))
+        ):
+            warn(
+                f"The training rows had few or none with {listing(unknown[:10])} in {shown(term.name)}, so such rows "
+                f"are taken to be average. The model knows {listing(term.levels)}.",
+                DataWarning,
+            )
     added = [[] if term.preserved else new_levels(term, table.covariates[term.name]) for term in terms]
     if not any(added):
         return model

@@ -30,6 +30,9 @@ def diagnose(model: Model, table: Table) -> dict[str, Any]:
     found = model.by_rows(table, _FIGURES + len(names), figures)
     measured, censored, missing, distance, outlying, worst = found[:, :_FIGURES].T
     wild, which = found[:, _FIGURES:] > 0, np.full(len(distance), "", dtype=object)
+    if table.coded is not None:
+        coded = model.columns.narrow(table.coded)
+        wild, missing = wild | coded, missing - coded.sum(1)
     for row in np.flatnonzero(wild.any(1)):
         which[row] = ", ".join(names[wild[row]])
     return {

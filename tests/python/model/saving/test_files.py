@@ -90,12 +90,14 @@ def test_saving_over_a_file_keeps_its_mode(mode, model, path):
     assert path.stat().st_mode & 0o777 == mode
 
 
-def test_a_flipped_bit_is_refused_or_harmless(path):
+@pytest.mark.parametrize("compressed", [False, True])  # version 1 was not
+def test_a_flipped_bit_is_refused_or_harmless(path, compressed):
+    path = path if compressed else rewritten(path)
     whole, expected = path.read_bytes(), state.export(state.load(path))
     rng, directory = np.random.default_rng(0), whole.index(b"PK\x01\x02")
     shapes = [at + len("'shape': (") for at in range(directory) if whole.startswith(b"'shape': (", at)]
-    assert len(shapes) == len(expected)
-    for at in (*shapes, *rng.integers(directory, size=200), *rng.integers(directory, len(whole), 300)):
+    assert compressed or len(shapes) == len(expected)
+    for at in (*shapes, *rng.integers(directory, size=100), *rng.integers(directory, len(whole), 150)):
         damaged = bytearray(whole)
         damaged[at] ^= 1 if at in shapes else 1 << rng.integers(8)
         path.write_bytes(damaged)

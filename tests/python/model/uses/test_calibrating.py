@@ -88,3 +88,17 @@ def test_a_saved_model_forgets_preserved_levels_that_could_be_participants(tmp_p
 def test_an_unusable_covariate_is_refused_by_name(change, message):
     with pytest.raises(fsdam.InputError, match=message):
         fsdam.FSDAM(1, adjust=["plate", "age"]).fit(STUDY.assign(**change))
+
+
+def test_many_numbered_plates_are_warned_of_and_whole_years_of_age_are_not():
+    plate = np.arange(480) % 16
+    rows = (RAW * np.random.default_rng(2).lognormal(0, 0.8, (16, 12))[plate]).assign(plate=plate)
+    with pytest.warns(fsdam.DataWarning, match='"plate" is taken as a trend, but its 16 values differ as groups'):
+        fsdam.FSDAM(1, adjust="plate").fit(rows)
+    assert "age (as a trend)" in str(fsdam.FSDAM(1, adjust=["plate", "age"]).fit(STUDY.round({"age": 0})).summary())
+
+
+def test_calibrating_warns_of_a_preserved_level_that_it_does_not_know():
+    model = fsdam.FSDAM(1, adjust=["plate", "age"], preserve="arm").fit(STUDY.assign(arm=np.where(AGE > 50, "v", "p")))
+    with pytest.warns(fsdam.DataWarning, match='none with "V" in "arm"'):
+        model.calibrate(STUDY.assign(plate=9, arm="V"))

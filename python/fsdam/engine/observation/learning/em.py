@@ -44,7 +44,7 @@ def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = Non
     unknown = weights.mT @ unknowns.mask.to(weights.dtype)
     odds = (unknown / (1 - unknown)).clamp_max(1)
     running = torch.ones_like(weights[:, :1], dtype=torch.bool)
-    for _ in range(WIDE_ROUNDS if gaussian.wide else MOST_ROUNDS):
+    for _ in range(WIDE_ROUNDS if gaussian.loadings.shape[2] < unknowns.shape[2] else MOST_ROUNDS):
         posterior = Posterior(gaussian, unknowns, 2 * (sites is None), sites)
         y = posterior.mean()
         gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights), gaussian), gaussian)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.runtime import home, over_blocks, row_blocks
-from fsdam.engine.observation.constants import THROUGHOUT
+from fsdam.engine.observation.constants import OVERWHELMING, THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.scales import Cells
 
@@ -28,6 +28,7 @@ def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights:
     if reading.far is not None:
         far = reading.far.sum(2, keepdim=True)
         extreme = (far >= THROUGHOUT[1]) & (far >= THROUGHOUT[0] * (~cells.x.isnan()).sum(2, keepdim=True))
+        extreme |= (y.abs() > OVERWHELMING).logical_and_(reading.far).any(2, keepdim=True)
 
     tallies = weights.new_zeros(len(y), 3, y.shape[2])
     for place, side, at_end in ((0, -1, cells.x <= scales.lowest), (1, 1, cells.x >= scales.highest)):

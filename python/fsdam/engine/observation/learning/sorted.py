@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.observation.constants import FEW_VALUES, FEWEST_CELLS, PILE, TRIM
+from fsdam.engine.observation.constants import DILUTIONS, FEW_VALUES, FEWEST_CELLS, PILE, TRIM
 
 
 class Sorted(NamedTuple):
@@ -42,6 +42,8 @@ class Sorted(NamedTuple):
     def quantiles(self, *levels: float) -> tuple[Tensor, ...]:
         """Each between two neighbours, so that it is no one participant's value."""
         places = self.start + (self.values.new_tensor(levels) * (self.size - 2)).round().long().clamp_min(0)
+        margin = 2 * (self.size >= FEWEST_CELLS)  # two typos are over 5% of a short table
+        places = places.clamp(self.start + margin, (self.stop - 2 - margin).maximum(self.start))
         return (self.at(places) / 2 + self.at(places + 1) / 2).split(1, 2)
 
     def trimmed(self) -> tuple[Tensor, Tensor]:
@@ -66,4 +68,6 @@ class Sorted(NamedTuple):
         """Few values, most of them repeated. A floor with a handful of measurements above it is no such marker."""
         steps = (self.values.diff() > 0).sum(2, keepdim=True) - (self.stop < self.values.shape[2]).long()
         above = self.stop - self.up_to(self.trimmed()[0])
-        return (steps > 0) & (steps < FEW_VALUES) & ((above >= 2 * steps) | (above < 2))
+        positive = self.between(torch.zeros_like(least := self.least()), torch.full_like(least, torch.inf))
+        titres = (steps >= 3) & (least >= 0) & (self.trimmed()[1] >= DILUTIONS * positive.least())
+        return ~titres & (steps > 0) & (steps < FEW_VALUES) & ((above >= 2 * steps) | (above < 2))
