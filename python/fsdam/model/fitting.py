@@ -95,7 +95,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
         places = np.arange(len(training.table.values))[training.rows][aside.cpu().numpy()]
         cells = cells_of(training.table, columns, places).rows(slice(None), aside.device)
         fitted.codes[:, aside] = scorer.codes(scorer.observer.read(cells).cells)
-    ordering = order_codes(fitted.codes)
+    ordering = order_codes(fitted.codes if data.face.reported is None else fitted.codes[:, data.face.reported])
 
     # Unknown cells are predicted through the stage that beats PCA by most.
     imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
@@ -113,7 +113,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
         training.weighted,
         len(aside),
     )
-    parts = scorer._replace(curvature=curvature), quantiles(data.face, ordering), misfit
+    parts = scorer._replace(curvature=curvature), quantiles(data.face.in_report, ordering), misfit
     return Model(
         options,
         columns._replace(terms=tuple(map(remembered, columns.terms))),

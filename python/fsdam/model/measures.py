@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.stages import Fit
-from fsdam.engine.numerics.ranks import Ordering, order_codes, spearman
+from fsdam.engine.numerics.ranks import Ordering, spearman
 from fsdam.engine.numerics.sample import TINY, Scaling
 from fsdam.engine.observation.learning.preparing import Prepared
 from fsdam.engine.published.method import falling_share
@@ -39,7 +39,7 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         mse=numbers(mse * unit),
         pca_mse=numbers(torch.cat([mse[:1], pca]) * unit),
         explained=by_variable(1 - fitted.errors[0] / fitted.errors[0, :1]),
-        correlations=by_variable(_correlations(fitted, ordering)[0].mT.clamp(-1, 1)),
+        correlations=by_variable(spearman(fitted.data.face.in_report, ordering)[0].mT.clamp(-1, 1)),
         directions=by_variable(
             torch.cat(fitted.directions, 1)[0] if fitted.directions else torch.zeros_like(fitted.errors[0, 1:]), 0
         ),
@@ -66,8 +66,3 @@ def _covariate_shares(data: Prepared) -> Tensor:
         return (data.weights.mT @ (term - data.weights.mT @ term).square())[0]
 
     return torch.cat([variance(part) for part in parts]) / (variance(torch.stack(parts).sum(0)) + data.variances[0])
-
-
-def _correlations(fitted: Fit, ordering: Ordering) -> Tensor:
-    face = fitted.data.face
-    return spearman(face.in_report, ordering if face.reported is None else order_codes(fitted.codes[:, face.reported]))

@@ -9,7 +9,7 @@ from fsdam.engine.autoencoder.curves import LEVELS
 from fsdam.engine.numerics.ranks import order_codes, quantiles
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
+from fsdam.engine.observation.learning.preparing import REPORTED_ROWS, SEARCH_ROWS
 from fsdam.model import fitting
 from fsdam.model.fitted import Model, model_of
 from fsdam.model.options import FactorOptions, Options
@@ -54,6 +54,6 @@ def _fitted_to(model: Model, training: Training, codes: np.ndarray) -> bool:
         weights = tensor(training.weights / training.weights.sum())[None, :, None]
         found = quantiles(Sample(weights, None, weights), order_codes(tensor(codes)[None]))
         levels = tensor(LEVELS)
-        # Of a long table, the joint model holds the scores of only the rows that it was fitted to.
-        thinned = isinstance(model.options, FactorOptions) and len(codes) > SEARCH_ROWS
+        # Of a long table, a model holds the scores of only some rows.
+        thinned = len(codes) > (SEARCH_ROWS if isinstance(model.options, FactorOptions) else REPORTED_ROWS)
         return torch.allclose(found.at(levels), model.quantiles.at(levels), atol=0.2 if thinned else 1e-3)

@@ -39,6 +39,7 @@ def plausible_ranges(values: np.ndarray, screened: np.ndarray) -> np.ndarray:
     ranges = np.array([[-np.inf], [np.inf]]).repeat(values.shape[1], 1)
     if not (len(values) and screened.any()):
         return ranges
+    values = values[:: -(-len(values) // 50_000)]
     ends = np.stack([np.fmin.reduce(values), np.fmax.reduce(values)])
     if len(suspects := np.flatnonzero(np.isin(ends, CODES).any(0))):
         others = np.where(np.isin(values[:, suspects], CODES), np.nan, values[:, suspects])

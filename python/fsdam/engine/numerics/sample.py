@@ -85,7 +85,7 @@ class Sample:
 
     def _by_blocks(self, term: Callable[[slice, "Sample"], Tensor]) -> Iterator[Tensor]:
         (_, n, p), device = self.y.shape, self.weights.device
-        blocks = list(row_blocks(n, p, device))
+        blocks = list(row_blocks(n, p, device, units=32))
         if len(blocks) == 1 and self.y.device == device:  # and what is cached of the whole serves
             return iter([term(blocks[0], self)])
         return over_blocks(lambda rows: term(rows, self.rows(rows)), blocks, device)

@@ -21,6 +21,7 @@ EXACT_CURVE = 0.02  # of a marker's spread: a misfit below it is the spline's ow
 # Fences, beyond the 5% and the 95% quantile; wild cells; rows that are far out
 FENCE = 0.5  # of the span from the 5% to the 95% quantile, beyond those: 3.3 standard deviations of a normal marker
 UNSURE = 30  # cells, at which those quantiles are so unsure that the fences are twice as far out
+SUSPECT = 0.75  # of the way out to a fence, from where a cell may be wild: a low value times 1,000 gets no further
 SURPRISE = 5.0  # standard deviations of the marker given the rest of the row
 TOGETHER = 1 / 3  # a row with this share of its cells in far tails, and three or more, is extreme and not mistyped
 THROUGHOUT = (0.5, 4)  # a row is far out throughout with this share and this number of its cells outside the fences

@@ -52,10 +52,8 @@ class Observer(NamedTuple):
         return Intervals(self.scaling.apply(self.scales.low_fence), self.scaling.apply(self.scales.high_fence))
 
     def read(self, cells: Cells) -> Reading:
-        reading = self.unscreened(cells)
-        if (far := far_cells(reading.cells, self.fences())) is None:
-            return reading
-        wild = wild_cells(self.gaussian, reading.cells, far)
+        reading, fences = self.unscreened(cells), self.fences()
+        far, wild = far_cells(reading.cells, fences), wild_cells(self.gaussian, reading.cells, fences)
         return reading._replace(
             cells=reading.cells if wild is None else reading.cells.without(wild), far=far, wild=wild
         )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fsdam.engine.observation.constants import SURPRISE, TOGETHER
+from fsdam.engine.observation.constants import SURPRISE, SUSPECT, TOGETHER
 
 from .conditioning import condition
 from .gaussian import Gaussian
@@ -27,11 +27,15 @@ def tamed(cells: Intervals, fences: Intervals) -> Intervals:
     return cells.map(lambda bound: fences.nearest(bound).where(far, bound))
 
 
-def wild_cells(gaussian: Gaussian, cells: Intervals, far: Tensor) -> Tensor | None:
-    """Which of the `far` cells (B, n, p) are wild; None if none is."""
-    rows = far.any(2).any(0).nonzero()[:, 0]
-    some, suspect = cells.map(lambda bound: bound[:, rows]), far[:, rows]
-    count, seen = suspect.sum(2, keepdim=True), some.seen().sum(2, keepdim=True)
+def wild_cells(gaussian: Gaussian, cells: Intervals, fences: Intervals) -> Tensor | None:
+    """Which cells (B, n, p) are wild; None if none is. Those some way inside the fences are judged too."""
+    margin = ((1 - SUSPECT) / 2 * (fences.upper - fences.lower)).nan_to_num(posinf=0)
+    if (tails := far_cells(cells, Intervals(fences.lower + margin, fences.upper - margin))) is None:
+        return None
+    rows = tails.any(2).any(0).nonzero()[:, 0]
+    some, suspect = cells.map(lambda bound: bound[:, rows]), tails[:, rows]
+    far = suspect & ((some.lower < fences.lower) | (some.lower > fences.upper))
+    count, seen = far.sum(2, keepdim=True), some.seen().sum(2, keepdim=True)
     suspect = suspect & (count < (TOGETHER * seen).clamp_min(3)) & (count < seen)
     found = torch.zeros_like(suspect)
     for _ in range(2):  # one typo can vouch for another, until it is set aside
@@ -43,4 +47,4 @@ def wild_cells(gaussian: Gaussian, cells: Intervals, far: Tensor) -> Tensor | No
         if not (new.any(2) & suspect.any(2)).any():
             break
         some = some.without(new)
-    return torch.zeros_like(far).index_copy_(1, rows, found) if found.any() else None
+    return torch.zeros_like(tails).index_copy_(1, rows, found) if found.any() else None

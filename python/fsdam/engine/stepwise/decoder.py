@@ -76,7 +76,7 @@ class Regression(NamedTuple):
         want a strong ridge, would flatten the curves of the others.
         """
         ridges = RIDGE * unit * RIDGE_RANGE ** unit.new_tensor([-1, 0, 1])[:, None, None, None]
-        estimate = self._generalised_errors if self.design.shape[1] > MANY_ROWS else self._left_out_errors
+        estimate = self._generalised_errors if max(self.sample.y.shape[1:]) > MANY_ROWS else self._left_out_errors
         errors = estimate(factor(self.gram + ridges * self.roughness), copies)
         # The lowest point of the parabola through the three: a choice among them would jump with the data.
         weak, middle, strong = errors.clamp_min(NEGLIGIBLE).log().sum(3, keepdim=True)

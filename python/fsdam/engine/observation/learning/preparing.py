@@ -16,7 +16,7 @@ from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells
-from fsdam.engine.observation.wild import far_cells, tamed, wild_cells
+from fsdam.engine.observation.wild import tamed, wild_cells
 
 from .effects import Design, fit_effects
 from .em import first_guess, fit_gaussian
@@ -138,12 +138,11 @@ def _observer(few: Cells, few_weights: Tensor, cells: Cells, weights: Tensor, re
         design = Design(cells.covariates, request.roles, weights)
         observer = observer._replace(effects=fit_effects(design, intervals, fences))
         intervals = intervals.less(design.offset(observer.effects))
-    robust = intervals
-    if (far := far_cells(intervals, fences)) is not None:
-        robust = tamed(intervals, fences)
-        if (wild := wild_cells(first_guess(robust, weights), intervals, far)) is not None:
-            robust = robust.without(wild)
-    return observer._replace(gaussian=fit_gaussian(robust, weights))
+    robust = tamed(intervals, fences)
+    guess = first_guess(robust, weights)
+    if (wild := wild_cells(guess, intervals, fences)) is not None:
+        robust, guess = robust.without(wild), first_guess(robust.without(wild), weights)
+    return observer._replace(gaussian=guess if robust.complete else fit_gaussian(robust, weights, guess))
 
 
 def _with_all_rows(observer: Observer, filled: Filled, cells: Cells, weights: Tensor, request: Request) -> Observer:
