@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.numerics.runtime import CPU, over_blocks, row_blocks, tensor
 from fsdam.engine.numerics.sample import Scaling
 from fsdam.engine.observation.learning.effects import Role
 from fsdam.engine.observation.learning.margins import Request
@@ -42,7 +42,10 @@ def read_table(options: Options, data: Any, like: Columns | None = None, trainin
 def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
     """A copy of some rows' varying markers and covariates, as a batch of one."""
     table = table.take(rows)
-    cells = Cells(tensor(columns.narrow(table.measurements))[None])
+    values = columns.narrow(table.measurements)
+    copy = np.empty(values.shape)  # in blocks, which is several times faster from a table that is stored by column
+    list(over_blocks(lambda block: np.copyto(copy[block], values[block]), row_blocks(*values.shape, CPU), CPU))
+    cells = Cells(torch.from_numpy(copy)[None])
     if table.sides is not None:
         cells = cells._replace(sides=torch.from_numpy(np.array(columns.narrow(table.sides), order="C"))[None])
     if not columns.terms:

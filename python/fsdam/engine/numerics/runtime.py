@@ -114,6 +114,7 @@ def over_blocks(work: Callable[[slice], Result], blocks: Iterable[slice], device
 
     That is faster than sharing each operation, most of which are too small or too irregular for it.
     """
+    survive_fork()
     blocks, threads = list(blocks), torch.get_num_threads()
     if device.type != "cpu" or threads == 1 or len(blocks) < 4 * threads:
         yield from map(work, blocks)

@@ -16,7 +16,7 @@ MOST_WEIGHTS = 200_000  # in a decoder that has more units than its rows call fo
 # The decoder's ridge
 RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...
 RIDGE_RANGE = 16.0  # ... which goes this many times lower and higher
-MANY_ROWS = 2000  # beyond which each row's leverage is taken as the mean, and choosing the ridge costs nothing
+MANY_ROWS = 2000  # or variables; beyond, each row's leverage is taken as the mean, and choosing the ridge costs nothing
 NEARLY_COMPLETE = 0.9  # with this share of its cells seen, a variable's expected values will do for the rest
 TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off beyond the data
 
