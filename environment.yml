@@ -29,7 +29,6 @@ dependencies:
   - r-recipes
   - r-rsample
   - r-survival
-  - r-survey
   - r-bit64
   - r-haven
   - r-ggplot2

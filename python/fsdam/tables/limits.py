@@ -46,6 +46,9 @@ def plausible_ranges(values: np.ndarray, screened: np.ndarray) -> np.ndarray:
         ends[:, suspects] = np.fmin.reduce(others), np.fmax.reduce(others)
     low, high = ends.clip(-1e300, 1e300)
     widened = np.stack([np.where(low >= 0, 0, 2 * low - high), 2 * high - low])
+    # Outwards to two digits, so that a saved model does not give the extreme participants' values away.
+    step = 10 ** (np.floor(np.log10(np.abs(widened).clip(1e-300))) - 1)
+    widened = np.stack([np.floor(widened[0] / step[0]), np.ceil(widened[1] / step[1])]) * step
     return np.where(screened & (high > low), widened, ranges)
 
 

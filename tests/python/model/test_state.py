@@ -44,7 +44,7 @@ def test_the_file_holds_no_training_row(data, model, path):
     with np.load(path) as file:
         stored = np.concatenate([array.ravel() for name, array in file.items() if name != "header"])
         assert (np.diff(file["quantiles.scores"]) >= 0).all()  # each sorted on its own, so unpaired
-    for values in (data, (data - data.mean()) / data.std()):
+    for values in (data, (data - data.mean()) / data.std(), 2 * data - data.min()):
         assert not np.isin(values.to_numpy().round(12), stored.round(12)).any()
 
 

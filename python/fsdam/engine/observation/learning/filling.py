@@ -64,7 +64,7 @@ def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor) -> Filled:
             seen = torch.ones_like(y, dtype=torch.bool) if seen is None else seen
             seen[:, rows] = part.seen
         if part.face is not None or face is not None:
-            face = y.clone() if face is None else face
+            face = y.float() if face is None else face  # only its order is used
             face[:, rows] = part.y if part.face is None else part.face
         extreme.append(part.extreme)
         tallies += part.tallies
