@@ -42,9 +42,10 @@ def read_table(options: Options, data: Any, like: Columns | None = None, trainin
 def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
     """A copy of some rows' varying markers and covariates, as a batch of one."""
     table = table.take(rows)
-    values = columns.narrow(table.measurements)
-    copy = np.empty(values.shape)  # in blocks, which is several times faster from a table that is stored by column
-    list(over_blocks(lambda block: np.copyto(copy[block], values[block]), row_blocks(*values.shape, CPU), CPU))
+    markers = columns.narrow(table.measurements)
+    n, p = markers.shape
+    copy = np.empty((n, p))  # in blocks, which is several times faster from a table that is stored by column
+    list(over_blocks(lambda block: np.copyto(copy[block], markers[block]), row_blocks(n, p, CPU), CPU))
     cells = Cells(torch.from_numpy(copy)[None])
     if table.sides is not None:
         cells = cells._replace(sides=torch.from_numpy(np.array(columns.narrow(table.sides), order="C"))[None])
