@@ -148,6 +148,13 @@ def test_censored_cells_are_imputed_better_than_by_substitution():
     assert np.square(np.log(filled / raw)).sum() < 0.7 * np.square(np.log(substituted / raw)).sum()
 
 
+def test_a_floor_is_found_however_few_cells_are_above_it():
+    rows = RAW.assign(M0=RAW.M0.where(RAW.M0.rank() > 297, 0.01))
+    model = fsdam.FSDAM(1).fit(rows)
+    assert model.summary().variables.loc["M0", ["at_floor", "at_ceiling"]].tolist() == pytest.approx([0.99, 0])
+    assert model.diagnose(rows).censored.sum() == 297
+
+
 def test_ceilings_are_censored_too():
     capped = RAW.clip(upper=RAW.quantile(0.8), axis=1)
     np.testing.assert_allclose(fsdam.FSDAM(3).fit(capped).summary().variables.at_ceiling, 0.2)

@@ -54,12 +54,12 @@ class Sorted(NamedTuple):
     def piles(self) -> tuple[Tensor, Tensor]:
         """The values at which the cells pile up at either end, or infinities."""
         (low, high), (lowish, highish) = self.trimmed(), self.quantiles(0.05, 0.95)
-        inner = self.between(low, high)
-        ends, neighbours = torch.cat([low, high], 2), torch.cat([inner.least(), inner.most()], 2)
+        inwards = torch.cat([self.up_to(low), self.below(high) - 1], 2)
+        ends, neighbours = torch.cat([low, high], 2), self.at(inwards)
         tied, next_tied = (self.up_to(each) - self.below(each) for each in (ends, neighbours))
         beyond = torch.cat([self.below(low), self.stop - self.up_to(high)], 2)
         # More than rounding would give, with next to nothing beyond; and not a rare code far out, such as 9999.
-        piled = (tied >= PILE) & (tied > 2 * next_tied) & (tied >= 4 * beyond) & (inner.size > 0)
+        piled = (tied >= PILE) & (tied > 2 * next_tied) & (tied >= 4 * beyond) & (self.size - tied > 2 * beyond)
         piled &= (tied >= 0.05 * self.size) | ((ends - neighbours).abs() < 3 * (highish - lowish))
         floor, ceiling = ends.where(piled, ends.new_tensor([-torch.inf, torch.inf])).split(1, 2)
         return floor.contiguous(), ceiling.contiguous()
