@@ -6,7 +6,7 @@ import numpy as np
 
 from fsdam.engine.numerics.solvers import RECORD_EVERY
 from fsdam.model.fitted import Model, model_of
-from fsdam.model.options import MonotoneOptions
+from fsdam.model.options import FactorOptions, MonotoneOptions
 
 from .selection import by_strength, caption, clusters, leading_count, names_of, variable_count, variable_places
 
@@ -35,7 +35,7 @@ class History(NamedTuple):
 def history(model: Any) -> History:
     """Each stage's loss as it trained."""
     fitted = model_of(model)
-    step = 1.0 if isinstance(fitted.options, MonotoneOptions) else float(RECORD_EVERY)
+    step = 1.0 if isinstance(fitted.options, MonotoneOptions | FactorOptions) else float(RECORD_EVERY)
     return History(step * np.arange(fitted.report.history.shape[1]), fitted.report.history.T, fitted.component_names)
 
 

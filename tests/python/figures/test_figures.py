@@ -202,3 +202,14 @@ def test_a_diagnosis_names_the_most_distant_rows(data, model):
     assert figure.outlying[-3]
     with pytest.raises(fsdam.InputError, match="must come from `diagnose`"):
         figures.diagnosis(data)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [fsdam.FSDAM(1), fsdam.MonotoneFactors(2), fsdam.NonlinearPCA(1), fsdam.PublishedFSDAM(1, epochs=301)],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_the_history_ends_at_the_last_iteration(estimator):
+    model = estimator.fit(fsdam.datasets.simulation(60, random_state=1).data)
+    # The default method records the loss before its stage too, and Adam counts its first evaluation.
+    assert figures.history(model).iterations[-1] == pytest.approx(model.n_iter_, abs=1)
