@@ -176,7 +176,7 @@ as_direction <- function(direction, data, call) {
 #' `NULL` leaves a setting at the method's default.
 #'
 #' @param alpha The ridge. By default [fsdam()] chooses it for each component by leave-one-out error,
-#'   from 1, 4, 16 and 64, and [nonlinear_pca()] uses 40.
+#'   between 0.25 and 64, and [nonlinear_pca()] uses 40.
 #' @param max_iter,tol When to stop. [fsdam()] bends its encoder at most `max_iter` (100) times, until
 #'   a bend removes less than the share `tol` (0.03) of the error. [nonlinear_pca()] takes at
 #'   most `max_iter` (10,000) steps, until 100 remove less than the share `tol` (0.005) of the loss.

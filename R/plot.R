@@ -5,7 +5,7 @@
 #' A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
 #' [autoplot()][autoplot.fsdam] draws the same with ggplot2.
 #'
-#' @param x A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param which One of
 #' \describe{
 #'   \item{`"mse"`}{The error from 0 components up, beside linear PCA's.}

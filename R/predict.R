@@ -3,7 +3,7 @@
 #' A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.
 #' With `adjust`, reconstructions and residuals are those at the covariates' average.
 #'
-#' @param object A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param object A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param newdata A data frame or matrix, or a vector for one row; by default the training data. Columns
 #'   are matched by name, and others are ignored. The levels of an ordered factor are matched by label.
 #' @param type `"code"` for the scores; `"normal"` for the scores under the training rows' rank-based

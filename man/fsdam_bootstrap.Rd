@@ -21,7 +21,7 @@ fsdam_bootstrap(
 )
 }
 \arguments{
-\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
+\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{n_boot}{The number of replicates, by default 200.}
 

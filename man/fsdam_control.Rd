@@ -8,7 +8,7 @@ fsdam_control(alpha = NULL, max_iter = NULL, tol = NULL, tau3 = NULL)
 }
 \arguments{
 \item{alpha}{The ridge. By default \code{\link[=fsdam]{fsdam()}} chooses it for each component by leave-one-out error,
-from 1, 4, 16 and 64, and \code{\link[=nonlinear_pca]{nonlinear_pca()}} uses 40.}
+between 0.25 and 64, and \code{\link[=nonlinear_pca]{nonlinear_pca()}} uses 40.}
 
 \item{max_iter, tol}{When to stop. \code{\link[=fsdam]{fsdam()}} bends its encoder at most \code{max_iter} (100) times, until
 a bend removes less than the share \code{tol} (0.03) of the error. \code{\link[=nonlinear_pca]{nonlinear_pca()}} takes at

@@ -16,7 +16,7 @@ fsdam_stability(
 )
 }
 \arguments{
-\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
+\item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{n_starts}{The number of starts, by default 20.}
 

@@ -19,7 +19,7 @@
 \method{residuals}{fsdam}(object, n_components = NULL, newdata = NULL, ...)
 }
 \arguments{
-\item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
+\item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{newdata}{A data frame or matrix, or a vector for one row; by default the training data. Columns
 are matched by name, and others are ignored. The levels of an ordered factor are matched by label.}

@@ -1,4 +1,4 @@
-"""What the three transformers share."""
+"""What the transformers share."""
 
 import copy
 import os
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A chain of autoencoder stages. docs/python.md lists the fitted attributes."""
+    """Components of a table, by any of the methods. docs/python.md lists the fitted attributes."""
 
     _kind: ClassVar[type[Options]]
     device: str
