@@ -70,6 +70,8 @@ r_words <- list(
   diagnose = "fsdam_diagnose()"
 )
 
+gpu_words <- list(device = "gpu", `device="cpu"` = "gpu = -1")
+
 # Run one of the bridge's verbs, and raise its warnings and errors as the user's `call`.
 ask <- function(verb, arguments = list(), call = NULL, words = list()) {
   run <- bridge(call)$call

@@ -39,8 +39,7 @@ monotone_factors <- function(dat, n_components = NULL, rotation = c("varimax", "
     flexibility = flexibility, max_iter = max_iter, tol = tol, device = as_device(gpu, "gpu", call), verbose = verbose
   )
   options <- c(scalars(options, call), observed)
-  words <- list(X = "dat", device = "gpu", `device="cpu"` = "gpu = -1")
-  fit_model("MonotoneFactors", options, dat, weights, call, words)
+  fit_model("MonotoneFactors", options, dat, weights, call, c(X = "dat", gpu_words))
 }
 
 # The fields that only a joint model has, from the engine's `structure`.

@@ -34,7 +34,6 @@ nonlinear_pca <- function(dat, n_components, architecture = c("simultaneous", "s
     hidden_units = hidden_units, standardize = scale, n_init = n_starts, random_state = seed_or_draw(seed),
     device = as_device(gpu, "gpu", call), verbose = verbose
   )
-  words <- list(X = "dat", device = "gpu", `device="cpu"` = "gpu = -1")
   options <- c(scalars(c(options, unclass(control)), call), observed)
-  fit_model("NonlinearPCA", options, dat, weights, call, words)
+  fit_model("NonlinearPCA", options, dat, weights, call, c(X = "dat", gpu_words))
 }

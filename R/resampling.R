@@ -4,7 +4,7 @@
 #' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
 #' The model's own figures get bias-corrected normal intervals, and a `statistic` gets percentile ones.
 #'
-#' @param fit A result of [fsdam()], [nonlinear_pca()] or [fsdam_load()].
+#' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
 #' @param strata,clusters Vectors with a value for each row. Rows, or whole clusters such as one
 #'   participant's visits, are drawn within strata. Strata of one unit are pooled, with a warning.
@@ -157,8 +157,7 @@ resample <- function(method, fit, data, weights, arguments, seed, n_jobs, schedu
     scalars(list(random_state = seed_or_draw(seed), n_jobs = n_jobs, scheduler = scheduler), call),
     list(device = as_device(gpu, "gpu", call))
   )
-  words <- c(words, list(device = "gpu", `device="cpu"` = "gpu = -1"))
-  ask("resample", arguments, call, words)
+  ask("resample", arguments, call, c(words, gpu_words))
 }
 
 # The user's statistic as the engine calls it back: plain arrays in, and its values or its error out.

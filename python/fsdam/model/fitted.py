@@ -16,7 +16,7 @@ from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import CPU, computing, over_blocks, row_blocks, tensor
 from fsdam.engine.observation.scales import Cells
-from fsdam.support.messages import InputError, listing, word
+from fsdam.support.messages import InputError, abridged, listing, shown, word
 from fsdam.support.resources import pick_device
 from fsdam.tables import table
 from fsdam.tables.covariates import Term, require_known
@@ -117,8 +117,7 @@ class Model:
             names = [
                 self.columns.names[j] for j in np.argsort(-report.wild, kind="stable")[: np.count_nonzero(report.wild)]
             ]
-            more = f" and {len(names) - 3:,} more" * (len(names) > 3)
-            lines.append(f"{count:,} wild cell(s) set aside, in {listing(names[:3])}{more}")
+            lines.append(f"{count:,} wild cell(s) set aside, in {abridged(map(shown, names), len(names), 3)}")
         if self.rows.aside:
             lines.append(f"{self.rows.aside:,} row(s) far out in many markers set aside; see {word('diagnose')}")
         adjusted = [

@@ -9,7 +9,7 @@ from fsdam.engine.autoencoder.imputation import fit_curvature
 from fsdam.engine.autoencoder.misfit import fit_misfit, judging_components
 from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.pca import spectrum
+from fsdam.engine.numerics.pca import Spectrum, spectrum
 from fsdam.engine.numerics.ranks import order_codes, quantiles
 from fsdam.engine.numerics.runtime import CPU, computing
 from fsdam.engine.numerics.sample import Sample
@@ -58,7 +58,7 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
         prepared = prepare_members(options, request, cells, training.weights[None], device)
         del cells
         tick(0)
-        pca = pca_errors(options, prepared.sample, p)
+        pca = checked_spectrum(options, prepared.sample).errors
         fitted = fit_method(prepared, method, len(pca), Starts(seed, (0,)), tick, options)
         model = _model(options, training, fitted, pca[: len(fitted.solutions)])
         warn_if_ill_determined(model, fitted.data.sample)
@@ -77,22 +77,23 @@ def read_training(options: Options, data: Any, weights: Any, like: Columns | Non
     return select_training(read_table(options, data, like), weights, preserve or (), quiet=like is not None)
 
 
-def pca_errors(options: Options, sample: Sample, unasked: int) -> Tensor:
-    """PCA's error for each component to fit: as many as were asked for, or else up to `unasked`."""
-    (_, n, p), (errors, rank) = sample.y.shape, spectrum(sample, options.count or unasked)
-    if options.count is not None and options.count > rank:
+def checked_spectrum(options: Options, sample: Sample) -> Spectrum:
+    """PCA with each component to fit: as many as were asked for, which must be possible, or else all."""
+    _, n, p = sample.y.shape
+    found = spectrum(sample, options.count or p)
+    if options.count is not None and options.count > (rank := found.rank):
         raise DimensionError(
             f"{word('n_components')} is {options.count}, but at most {rank} are possible: these {n} rows of "
             f"{p} varying feature(s) span {rank} dimensions."
         )
-    return errors
+    return found
 
 
 def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Model:
     data, scorer, columns = fitted.data, fitted.scorer, training.columns
     aside = data.aside.flatten().nonzero()[:, 0]
     if len(aside) and fitted.codes.shape[1] == len(training.values):  # they took no part, and are scored all the same
-        places = np.arange(len(training.table.values))[training.rows][aside.cpu().numpy()]
+        places = training.positions[aside.cpu().numpy()]
         cells = cells_of(training.table, columns, places).rows(slice(None), aside.device)
         fitted.codes[:, aside] = scorer.codes(scorer.observer.read(cells).cells)
     ordering = order_codes(fitted.codes if data.face.reported is None else fitted.codes[:, data.face.reported])

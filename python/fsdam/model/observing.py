@@ -76,7 +76,7 @@ def request_of(options: Options, training: Training) -> Request:
     asked, levels = options.transformations(columns), []
     for place, j in enumerate(columns.kept.tolist()):
         if asked[j] == "log" and (negative := values[:, place] < 0).any():
-            row = np.arange(len(training.table.values))[training.rows][negative.argmax()]
+            row = training.positions[negative.argmax()]
             raise InputError(
                 f"{word('transformation')} asks for the log of {shown(columns.names[j])}, which has negative "
                 f'values: {training.table.values[row, j]:g} in row {position(row)}. "auto" can give it a shifted log.'

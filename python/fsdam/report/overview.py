@@ -1,7 +1,6 @@
 """A fit in a few sentences. It needs no pandas, so R takes it with every fit."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from fsdam.engine.stepwise.constants import NEAR_TIE
 from fsdam.figures.selection import is_joint, leading_count, least_leading_share
 from fsdam.model.fitted import Model
 from fsdam.model.joint.structure import structure
+from fsdam.support.messages import abridged
 
 MOST_COMPONENTS = 8  # that are printed
 MOST_NAMED = 3  # variables in a sentence
@@ -55,7 +55,7 @@ def _answer(model: Model) -> list[str]:
         )
     if tied := [model.component_names[j] for j in np.flatnonzero(report.ties[:k] > NEAR_TIE)]:
         lines.append(
-            f"Nearly tied with the next-best axis: {_some(tied, len(tied), MOST_COMPONENTS)}. Other rows could swap "
+            f"Nearly tied with the next-best axis: {abridged(tied, len(tied), MOST_COMPONENTS)}. Other rows could swap "
             "or blend the two; a bootstrap shows how often."
         )
     if k > MOST_COMPONENTS:
@@ -68,7 +68,7 @@ def _other_scales(model: Model) -> list[str]:
     scales, names, kept = model.transformations, model.columns.names, model.columns.kept
     ((usual, _),) = Counter(scales[j] for j in kept).most_common(1)
     others = [f"{names[j]} is {scales[j].replace('none', 'as given')}" for j in kept if scales[j] != usual]
-    return [f"Of the rarer scales, {_some(others, len(others))}"] if others else []
+    return [f"Of the rarer scales, {abridged(others, len(others), MOST_NAMED)}"] if others else []
 
 
 def _limits(model: Model) -> list[str]:
@@ -78,12 +78,8 @@ def _limits(model: Model) -> list[str]:
         shares = every[kept] * continuous
         if count := int(np.count_nonzero(shares)):
             most = [f"{names[kept[j]]} {_percent(shares[j])}" for j in largest(shares, MOST_NAMED)]
-            lines.append(f"At a {end}: {_percent(shares.mean())} of cells; {_some(most, count)}")
+            lines.append(f"At a {end}: {_percent(shares.mean())} of cells; {abridged(most, count, MOST_NAMED)}")
     return lines
-
-
-def _some(items: Sequence[str], count: int, most: int = MOST_NAMED) -> str:
-    return ", ".join(items[:most]) + f" and {count - most:,} more" * (count > most)
 
 
 def _percent(share: float) -> str:

@@ -10,9 +10,10 @@ import pandas as pd
 from fsdam.resampling import bootstrap as bootstrapping
 from fsdam.resampling import stability as restarting
 from fsdam.resampling import validation as validating
-from fsdam.support.messages import shown, word
+from fsdam.support.messages import abridged, shown, word
 
 from .display import Tables
+from .overview import MOST_COMPONENTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,16 +22,10 @@ Arguments = ParamSpec("Arguments")
 Shown = TypeVar("Shown")
 
 # What is printed fits on a page; the fields hold everything.
-MOST_COMPONENTS = 8
 MOST_VARIABLES = 18
 MOST_COUNTS = 20
 MOST_NAMES = 10
 FIRM = 0.8  # the share of replicates that must reproduce a component
-
-
-def _some(names: pd.Index, show: Callable[[str], str]) -> str:
-    rest = len(names) - MOST_NAMES
-    return ", ".join(map(show, names[:MOST_NAMES])) + f" and {rest:,} more" * (rest > 0)
 
 
 def _returning(kind: Callable[..., Shown], compute: Callable[Arguments, Any]) -> Callable[Arguments, Shown]:
@@ -52,7 +47,7 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
             lines.append(f"The statistic failed in up to {failed:,} replicates, which its intervals leave out.")
         alike = f"{FIRM:.0%} of the replicates (|Spearman| of {bootstrapping.REPRODUCED} or more)"
         if len(shaky := reproduced.index[reproduced < FIRM]):
-            return [*lines, f"{_some(shaky, str)}: reproduced in under {alike}."]
+            return [*lines, f"{abridged(shaky, len(shaky), MOST_NAMES)}: reproduced in under {alike}."]
         return [*lines, f"Every component is reproduced in at least {alike}."]
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -133,7 +128,7 @@ class Validation(validating.Validation, Tables):
 
     def _lone(self) -> str:
         given = self.lone.component[self.unpredicted]
-        sentence = f"The other markers do not predict {_some(given.index, shown)}."
+        sentence = f"The other markers do not predict {abridged(map(shown, given.index), len(given), MOST_NAMES)}."
         if len(held := given.dropna()) == len(given):
             them = "them" if len(held) > 1 else "it"
             sentence += f" A fit of {self.n_advised} components holds {them} too, in {', '.join(held)}."

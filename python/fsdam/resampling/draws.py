@@ -81,6 +81,6 @@ def labels(values: Any, name: str, training: Training) -> np.ndarray:
     n = len(training.table.values)
     numbers = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))[0]
     if (numbers < 0).any():
-        row = np.arange(n)[training.rows][numbers.argmin()]
+        row = training.positions[numbers.argmin()]
         raise InputError(f"{word(name)} is missing in row {position(row)}.")
     return numbers

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fsdam.engine.factors.estimation.method import identified
-from fsdam.engine.numerics.pca import spectrum
 from fsdam.engine.numerics.runtime import CPU, computing
 from fsdam.engine.observation.observer import Observer
 from fsdam.model import fitting
@@ -132,8 +131,7 @@ def _refit(options: Options, training: Training, rows: np.ndarray) -> tuple[Refi
     refit = replace(refit, cells=refit.drawn(rows[None]), weights=refit.weights[rows])
     with computing(len(rows) * p):
         data = prepare_members(options, refit.request, refit.cells, refit.weights[None], CPU)
-        fitting.pca_errors(options, data.sample, p)  # refuses a number that is not possible
-        rank = spectrum(data.sample, p).rank
+        rank = fitting.checked_spectrum(options, data.sample).rank
     possible = min(rank, max(identified(p), 1)) if isinstance(options, FactorOptions) else rank
     return replace(refit, n_components=possible), data.observer
 

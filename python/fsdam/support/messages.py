@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
+from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -61,6 +62,11 @@ def shown(value: object) -> str:
 
 def listing(names: Iterable[object]) -> str:
     return ", ".join(shown(name) for name in names)
+
+
+def abridged(items: Iterable[str], count: int, most: int) -> str:
+    """The first few of so many items, and the number of the others."""
+    return ", ".join(islice(items, most)) + f" and {count - most:,} more" * (count > most)
 
 
 def warn(message: str, category: type[Warning]) -> None:

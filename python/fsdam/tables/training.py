@@ -46,6 +46,11 @@ class Training(NamedTuple):
     missing: np.ndarray  # cells in each column of the table
     incomplete: int  # rows of the table
 
+    @property
+    def positions(self) -> np.ndarray:
+        """Where the table has each of these rows."""
+        return np.arange(len(self.table.values))[self.rows]
+
 
 def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), quiet: bool = False) -> Training:
     """Select what can be learnt from, warn of constant columns, and refuse if too little is left."""

@@ -52,8 +52,8 @@ def fit_factors(data: Prepared, method: Joint, m: int, tick: Callable[[], None],
     data = _fitted_rows(data)
     sample, rows = data.sample, Evidence(data.cells, data.sample.y, data.weights)
     factors, solution = (method.find if find else method.fit)(rows, m, tick)
-    (_, n, p), m, (lower, upper) = sample.y.shape, factors.axes.shape[2], data.cells
-    blocks = (Intervals(lower[:, block], upper[:, block]) for block in row_blocks(n, p, lower.device))
+    (_, n, p), m = sample.y.shape, factors.axes.shape[2]
+    blocks = map(data.cells.rows, row_blocks(n, p, data.weights.device))
     codes = torch.cat([factors.scores(infer(factors.markers, block)[0]) for block in blocks], 1)
 
     def errors(j: int) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
-from fsdam.engine.numerics.regression import Equations, ridge
+from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 
@@ -27,4 +27,4 @@ def regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, pur
     weighted = (design * sample.weights).mT
     gram = weighted @ design
     gram.diagonal(dim1=1, dim2=2).add_(1e-3)
-    return Network(w_in, b_in, *ridge(Equations(gram, weighted @ y)).split([k, 1, d], 1))
+    return Network(w_in, b_in, *solve(gram, weighted @ y).split([k, 1, d], 1))

@@ -43,15 +43,11 @@ def solve(gram: Tensor, cross: Tensor) -> Tensor:
     return torch.cholesky_solve(cross, factor(gram))
 
 
-def ridge(equations: Equations) -> Tensor:
-    return solve(*equations)
-
-
 def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Weighted least squares on 1 and the codes: the coefficients, and the residuals."""
     design = torch.cat([torch.ones_like(weights), codes], 2)
     weighted = (design * weights).mT
-    coefficients = ridge(Equations(weighted @ design, weighted @ values))
+    coefficients = solve(weighted @ design, weighted @ values)
     return coefficients, torch.baddbmm(values, design, coefficients, alpha=-1)
 
 

@@ -15,6 +15,11 @@ from .runtime import argsort, over_blocks, row_blocks, tensor
 TINY = 1e-300  # keeps 0 / 0 at 0
 
 
+def effective_size(weights: Tensor) -> Tensor:
+    """Kish's effective number of rows, (B, 1, 1), from weights (B, n, 1) that sum to 1."""
+    return 1 / weights.square().sum(1, keepdim=True)
+
+
 class Doubt(NamedTuple):
     """What rows at their expected values lack: the mean of Cov(y | cells), which is rows' rows + diag(rest)."""
 
@@ -37,8 +42,7 @@ class Sample:
 
     @cached_property
     def size(self) -> Tensor:
-        """Kish's effective number of rows, (B, 1, 1)."""
-        return 1 / self.weights.square().sum(1, keepdim=True)
+        return effective_size(self.weights)
 
     @cached_property
     def coverage(self) -> Tensor:

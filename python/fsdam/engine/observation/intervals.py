@@ -38,6 +38,9 @@ class Intervals(NamedTuple):
         lower = change(self.lower)
         return Intervals(lower, lower if self.complete else change(self.upper))
 
+    def rows(self, rows: slice | Tensor) -> "Intervals":
+        return self.map(lambda bound: bound[:, rows])
+
     def less(self, offset: Tensor) -> "Intervals":
         return self.map(lambda bound: bound - offset)
 

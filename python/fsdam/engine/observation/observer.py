@@ -15,7 +15,7 @@ from .covariates import Effects
 from .gaussian import Gaussian
 from .intervals import Intervals
 from .scales import Cells, Scales
-from .wild import far_cells, wild_cells
+from .wild import wild_cells
 
 FARTHEST = 1e100  # standard deviations; its square is still finite
 
@@ -27,8 +27,8 @@ class Reading(NamedTuple):
     face: Tensor  # each cell at face value: a censored one at its limit, an item at its level's mean, NaN in a gap
     sides: Tensor | None  # as in `Cells`, with floors and ceilings
     offset: Tensor | None = None  # those effects
-    far: Tensor | None = None  # outside the fences
     wild: Tensor | None = None
+    with_wild: Intervals | None = None  # `cells` before those were set aside
 
 
 class Observer(NamedTuple):
@@ -52,11 +52,10 @@ class Observer(NamedTuple):
         return Intervals(self.scaling.apply(self.scales.low_fence), self.scaling.apply(self.scales.high_fence))
 
     def read(self, cells: Cells) -> Reading:
-        reading, fences = self.unscreened(cells), self.fences()
-        far, wild = far_cells(reading.cells, fences), wild_cells(self.gaussian, reading.cells, fences)
-        return reading._replace(
-            cells=reading.cells if wild is None else reading.cells.without(wild), far=far, wild=wild
-        )
+        reading = self.unscreened(cells)
+        if (wild := wild_cells(self.gaussian, reading.cells, self.fences())) is None:
+            return reading
+        return reading._replace(cells=reading.cells.without(wild), wild=wild, with_wild=reading.cells)
 
     def expected(self, cells: Intervals) -> Tensor:
         """The rows with each unknown cell at its expectation given the rest of its row."""
@@ -70,8 +69,3 @@ class Observer(NamedTuple):
 
     def in_units(self, y: Tensor, imputing: bool = False, declared: Tensor | None = None) -> Tensor:
         return self.scales.undo(self.scaling.undo(y), imputing, declared)
-
-    def rescaled(self, change: Scaling) -> "Observer":
-        """The same model for the working values `change.apply(y)`."""
-        scaling = Scaling(self.scaling.undo(change.centre), self.scaling.scale * change.scale)
-        return Observer(self.scales, scaling, self.effects.rescaled(change.scale), self.gaussian.rescaled(*change))

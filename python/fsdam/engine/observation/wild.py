@@ -33,7 +33,7 @@ def wild_cells(gaussian: Gaussian, cells: Intervals, fences: Intervals) -> Tenso
     if (tails := far_cells(cells, Intervals(fences.lower + margin, fences.upper - margin))) is None:
         return None
     rows = tails.any(2).any(0).nonzero()[:, 0]
-    some, suspect = cells.map(lambda bound: bound[:, rows]), tails[:, rows]
+    some, suspect = cells.rows(rows), tails[:, rows]
     far = suspect & ((some.lower < fences.lower) | (some.lower > fences.upper))
     count, seen = far.sum(2, keepdim=True), some.seen().sum(2, keepdim=True)
     suspect = suspect & (count < (TOGETHER * seen).clamp_min(3)) & (count < seen)

@@ -15,7 +15,7 @@ from fsdam.engine.factors.rotation import rotate
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import leading_axes
 from fsdam.engine.numerics.runtime import tensor
-from fsdam.engine.numerics.sample import TINY
+from fsdam.engine.numerics.sample import TINY, effective_size
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.observation.intervals import Intervals, truncated_normal
 
@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
 
     @property
     def size(self) -> Tensor:
-        return 1 / self.weights.square().sum(1, keepdim=True)
+        return effective_size(self.weights)
 
     def deviations(self) -> Tensor:
         """Rows whose cross-products are the covariance."""

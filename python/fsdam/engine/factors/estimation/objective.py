@@ -19,6 +19,7 @@ from fsdam.engine.factors.posterior import Cells, Posterior, Reading, expect, li
 from fsdam.engine.factors.splines import KNOTS, basis
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.runtime import row_blocks
+from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.observation.intervals import Intervals
 
 NOISE_FLOOR = 0.005  # of a standardised marker's variance, as in R's factanal
@@ -51,14 +52,14 @@ class Objective:
 
     @cached_property
     def size(self) -> Tensor:
-        return 1 / self.weights.square().sum(1, keepdim=True)
+        return effective_size(self.weights)
 
     @cached_property
     def blocks(self) -> list[tuple[Cells, Tensor]]:
         """The cells and weights, in blocks of rows."""
-        (lower, upper), (_, n, p) = self.cells, self.cells.lower.shape
+        _, n, p = self.cells.lower.shape
         return [
-            (Cells.of(Intervals(lower[:, rows], upper[:, rows])), self.weights[:, rows])
+            (Cells.of(self.cells.rows(rows)), self.weights[:, rows])
             for rows in row_blocks(n, 4 * p, self.weights.device)
         ]
 

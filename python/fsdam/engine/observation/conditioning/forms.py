@@ -11,7 +11,7 @@ from fsdam.engine.numerics.pca import root
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.sample import Doubt
 from fsdam.engine.observation.gaussian import Gaussian
-from fsdam.engine.observation.latent import latents, outer_products
+from fsdam.engine.observation.latent import latents
 
 from .unknowns import Group, Sites, Unknowns
 
@@ -145,6 +145,5 @@ class InLatents:
         return Doubt(rows, (weights.mT @ free) * self.gaussian.noise)
 
     def surprises(self, deviations: Tensor) -> tuple[Tensor, Tensor]:
-        loadings, noise = self.gaussian.loadings, self.gaussian.noise
-        spread = self.latents.covariance.flatten(2) @ outer_products(loadings).mT
+        spread, noise = self.latents.index_variances(self.gaussian.loadings), self.gaussian.noise
         return (deviations - self.indices).div_(noise), spread.div_(-noise).add_(1).div_(noise)

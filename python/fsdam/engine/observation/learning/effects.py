@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
+from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
 from fsdam.engine.observation.constants import MOST_ROUNDS, PRIOR_GROUPS
 from fsdam.engine.observation.covariates import Effects
@@ -33,7 +34,7 @@ class Design:
 
     def __init__(self, covariates: Tensor, roles: Sequence[Role], weights: Tensor, intercept: bool = True) -> None:
         self.covariates, self.roles = covariates, roles
-        self.size = 1 / weights.square().sum(1, keepdim=True)
+        self.size = effective_size(weights)
         self.weights = weights * self.size  # in rows
         self.widths = [max(role.levels, 1) for role in roles] + [1]
         grouped = torch.tensor([role.levels > 0 for role in roles] + [False], device=weights.device)

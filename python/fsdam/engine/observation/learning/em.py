@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.nested import choose
-from fsdam.engine.numerics.sample import Doubt
+from fsdam.engine.numerics.sample import Doubt, effective_size
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
 from fsdam.engine.observation.constants import MOST_ROUNDS, SETTLED, WIDE_ROUNDS
 from fsdam.engine.observation.gaussian import Gaussian, from_moments
@@ -22,7 +22,7 @@ def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
 
 def maximise(y: Tensor, weights: Tensor, doubt: Doubt | None, last: Gaussian | None = None) -> Gaussian:
     """The M-step: S = Cov(E[y | cells]) + E[Cov(y | cells)], from the expected rows and the doubt about them."""
-    mean, size = weights.mT @ y, 1 / weights.square().sum(1, keepdim=True)
+    mean, size = weights.mT @ y, effective_size(weights)
     rows = (y - mean).mul_(weights.sqrt())
     if doubt is None:
         return from_moments(mean, rows, 0.0, size)

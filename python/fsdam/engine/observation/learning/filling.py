@@ -9,6 +9,7 @@ from fsdam.engine.numerics.runtime import home, over_blocks, row_blocks
 from fsdam.engine.observation.constants import OVERWHELMING, THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.scales import Cells
+from fsdam.engine.observation.wild import far_cells
 
 
 class Filled(NamedTuple):
@@ -25,10 +26,10 @@ def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights:
     seen = None if reading.cells.complete else reading.cells.seen()
     bounded = reading.offset is None and (sides is not None or scales.items.columns.numel() > 0)
     extreme = torch.zeros_like(weights, dtype=torch.bool)
-    if reading.far is not None:
-        far = reading.far.sum(2, keepdim=True)
-        extreme = (far >= THROUGHOUT[1]) & (far >= THROUGHOUT[0] * (~cells.x.isnan()).sum(2, keepdim=True))
-        extreme |= (y.abs() > OVERWHELMING).logical_and_(reading.far).any(2, keepdim=True)
+    if (far := far_cells(reading.with_wild or reading.cells, observer.fences())) is not None:
+        count = far.sum(2, keepdim=True)
+        extreme = (count >= THROUGHOUT[1]) & (count >= THROUGHOUT[0] * (~cells.x.isnan()).sum(2, keepdim=True))
+        extreme |= (y.abs() > OVERWHELMING).logical_and_(far).any(2, keepdim=True)
 
     tallies = weights.new_zeros(len(y), 3, y.shape[2])
     for place, side, at_end in ((0, -1, cells.x <= scales.lowest), (1, 1, cells.x >= scales.highest)):

@@ -87,7 +87,9 @@ def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[S
     return Prepared(
         sample,
         sample.thinned(SEARCH_ROWS),
-        observer.rescaled(change)._replace(scaling=scaling),
+        Observer(
+            observer.scales, scaling, observer.effects.rescaled(change.scale), observer.gaussian.rescaled(*change)
+        ),
         Sample(filled.y if filled.face is None else filled.face, filled.seen, weights, None, reported),
         intervals,
         their_weights,
@@ -141,7 +143,8 @@ def _observer(few: Cells, few_weights: Tensor, cells: Cells, weights: Tensor, re
     robust = tamed(intervals, fences)
     guess = first_guess(robust, weights)
     if (wild := wild_cells(guess, intervals, fences)) is not None:
-        robust, guess = robust.without(wild), first_guess(robust.without(wild), weights)
+        robust = robust.without(wild)
+        guess = first_guess(robust, weights)
     return observer._replace(gaussian=guess if robust.complete else fit_gaussian(robust, weights, guess))
 
 
