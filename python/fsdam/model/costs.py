@@ -4,6 +4,7 @@ from fsdam.engine.factors.estimation.method import MOST_FOUND
 from fsdam.engine.freeform.method import TRAINING_ROWS
 from fsdam.engine.numerics.runtime import BLOCK_CELLS
 from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
+from fsdam.engine.stepwise.lines import curved_stages
 from fsdam.engine.stepwise.units import units_for
 
 from .options import FreeformOptions, MonotoneOptions, NetworkOptions, Options, PublishedOptions
@@ -22,9 +23,12 @@ def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
         return (
             32 * n * (p + m) + working_bytes(options, n, p) + 100 * min(n, SEARCH_ROWS) * m**2 + 40 * p * (m + 20) ** 2
         )
-    stages = m if options.nested else 1
-    networks = 8 * p * stages * (2 * _units(options, n, p) + m + 16)  # on a wide table, far larger than the data
-    return 32 * n * (p + m) + working_bytes(options, n, p) + networks
+    curved = curved_stages(
+        m, p, isinstance(options, MonotoneOptions) and options.direction in ("consistent", "contrast")
+    )
+    stages = curved if options.nested else 1
+    networks = 8 * p * stages * (2 * _units(options, n, p) + curved + 16)  # on a wide table, far larger than the data
+    return 32 * n * (p + m) + 32 * (n + 3 * p) * (m - curved) + working_bytes(options, n, p) + networks
 
 
 def working_bytes(options: Options, n: int, p: int) -> float:

@@ -209,7 +209,7 @@ class Model:
             def fill(rows: slice) -> None:
                 result[rows] = work(scorer, rows, device)[0].cpu().numpy()
 
-            list(over_blocks(fill, row_blocks(n, p, device, units=32) if n else (), device))
+            list(over_blocks(fill, row_blocks(n, p, device, units=32) if n else [], device))
         return result
 
 

@@ -55,7 +55,7 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
     with computing(n * p), progress(min(asked, n - 1, p), "component", options.verbose) as tick:
         tick(0)
         cells = cells_of(training.table, training.columns, training.rows)
-        prepared = prepare_members(options, request, cells, training.weights[None], device)
+        prepared = prepare_members(options, request, cells, training.weights[None], device, tick, overwrite=True)
         del cells
         tick(0)
         pca = checked_spectrum(options, prepared.sample).errors

@@ -25,7 +25,10 @@ def fit_method(
     """Fit m components, or fewer if the `asked` options leave their number to the data."""
     if isinstance(method, Joint):
         return fit_factors(data, method, m, lambda: tick(0), find=asked is not None and asked.count is None)
-    return fit_stages(data, method, m, starts, tick, None if asked is None else asked.share)
+    share = None if asked is None else asked.share
+    if isinstance(method, Monotone):
+        return method.fit(data, m, starts, tick, share)
+    return fit_stages(data, method, m, starts, tick, share)
 
 
 def method_of(options: Options, training: Training) -> AnyMethod:

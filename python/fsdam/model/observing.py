@@ -1,5 +1,6 @@
 """Between tables and the engine's observation model: what goes in, and the words for what it chose."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,13 @@ def _levels(values: np.ndarray, columns: Columns, j: int) -> tuple[float, ...]:
 
 
 def prepare_members(
-    options: Options, request: Request, cells: Cells, weights: np.ndarray, device: torch.device
+    options: Options,
+    request: Request,
+    cells: Cells,
+    weights: np.ndarray,
+    device: torch.device,
+    tick: Callable[[int], None] = lambda _: None,
+    overwrite: bool = False,
 ) -> Prepared:
     """Learn the observation model of each of B tables, whose rows have these weights (B, n)."""
 
@@ -113,7 +120,7 @@ def prepare_members(
         common = moments.scale.square().mean(2, keepdim=True).sqrt()
         return moments._replace(scale=common.expand_as(moments.scale).contiguous())
 
-    return prepare(cells, tensor(weights[..., None], device), request, scaled)
+    return prepare(cells, tensor(weights[..., None], device), request, scaled, lambda: tick(0), overwrite)
 
 
 def scale_names(scales: Scales, columns: Columns) -> list[str]:

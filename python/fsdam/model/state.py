@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from fsdam.engine.autoencoder.misfit import Misfit
-from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
+from fsdam.engine.autoencoder.networks import Autoencoder, Lines, Network, Stage
 from fsdam.engine.autoencoder.scoring import Curvature, NetworkScorer, Scorer
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.markers import Markers
@@ -49,6 +49,7 @@ FIELDS: dict[type, dict[str, str]] = {
     Misfit: _same("noise", "usual"),
     Term: _same("name", "preserved", "levels", "centre", "scale", "common"),
     Stage: _same("encoder", "earlier", "decoder"),
+    Lines: _same("axes", "earlier", "offset", "loadings"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
     Factors: _same("markers", "axes", "size"),
     Markers: _same("directions", "means", "slopes", "noise"),
@@ -97,6 +98,8 @@ def export(model: Model) -> dict[str, Any]:
         header["sequential"] = model.scorer.network.sequential
         for j, stage in enumerate(model.scorer.network.stages, 1):
             arrays |= _fields(stage, f"stage{j}.")
+        if model.scorer.network.lines is not None:
+            arrays |= _fields(model.scorer.network.lines, "lines.")
     arrays = {name: value[0].double().numpy() if isinstance(value, Tensor) else value for name, value in arrays.items()}
     return {"header": json.dumps(header), **arrays}
 
@@ -135,8 +138,10 @@ def restore(saved: Mapping[str, Any]) -> Model:
     def scorer(observer: Observer, curvature: Curvature) -> Scorer:
         if "factors.axes" in arrays:
             return FactorScorer(observer, part(Factors, "factors."), curvature)
-        stages = tuple(part(Stage, f"stage{j}.") for j in range(1, header["n_components"] + 1))
-        return NetworkScorer(observer, Autoencoder(stages, header["sequential"]), curvature)
+        lines = part(Lines, "lines.") if "lines.axes" in arrays else None
+        count = header["n_components"] - (0 if lines is None else lines.axes.shape[2])
+        stages = tuple(part(Stage, f"stage{j}.") for j in range(1, count + 1))
+        return NetworkScorer(observer, Autoencoder(stages, header["sequential"], lines), curvature)
 
     names = tuple(header["names"])
     levels = {names.index(name): tuple(labels) for name, labels in header["levels"].items()}

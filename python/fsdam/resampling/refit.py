@@ -48,7 +48,7 @@ class Refit:
 
     def fit(self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
         """Everything is learnt anew, the scales and limits too."""
-        data = prepare_members(self.options, self.request, cells, weights, device)
+        data = prepare_members(self.options, self.request, cells, weights, device, give_up_if_abandoned)
         return fit_method(data, self.method, self.n_components, starts, give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:

@@ -253,3 +253,10 @@ def test_units_a_censored_cell_s_value_and_the_other_rows_never_matter(export):
     some = rng.permutation(len(rows))[:2]
     for method in (model.transform, model.standard_errors, model.impute):
         np.testing.assert_allclose(method(rows.iloc[some]), np.asarray(method(rows))[some], rtol=1e-8, atol=1e-9)
+
+
+def test_a_long_table_with_floors_and_gaps_has_its_rank_correlations():
+    values = holed(assays(13_000, 6)[0].clip(lower=5))
+    model = fsdam.FSDAM(2, lower=5).fit(values)
+    expected = values.assign(score=model.transform(values)[:, 0]).corr("spearman").score[:-1]
+    np.testing.assert_allclose(model.correlations_[:, 0], expected, atol=0.002)

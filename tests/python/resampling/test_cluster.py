@@ -43,6 +43,7 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_is_lost(cluster, data
     with Client(cluster) as client, parallel_config(backend="dask"):
         client.register_plugin(DieOnce())
         remote = fsdam.bootstrap(model, data, 30, random_state=0)
+        client.wait_for_workers(2, timeout=60)  # the next tests must not meet one that is half started
     assert grave.exists()
     np.testing.assert_allclose(remote.scores, local.scores, atol=1e-8)
 

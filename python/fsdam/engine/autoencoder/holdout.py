@@ -13,7 +13,7 @@ from torch import Tensor
 from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.observation.latent import latents
+from fsdam.engine.observation.latent import latents, outer_products
 from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells
 
@@ -78,7 +78,7 @@ def fit_predictions(fit: Fit, counts: range) -> Iterator[Tensor]:
 
 def pca_predictions(sample: Sample, counts: range) -> Iterator[Tensor]:
     """The same for PCA, g(z) = mean + loadings z, whose posterior mode has a closed form."""
-    mean, rows = covariance_rows(sample.rows(slice(None)))
+    mean, rows = covariance_rows(sample.rows(slice(None)).y, sample.weights, sample.doubt)
     leading = leading_axes(rows, counts[-1] + 8)
 
     def predict(loadings: Tensor) -> Tensor:
@@ -87,7 +87,8 @@ def pca_predictions(sample: Sample, counts: range) -> Iterator[Tensor]:
 
         def mode(_: slice, block: Sample) -> Tensor:
             precision = _precision(block, errors)
-            return latents(loadings, precision, precision * (block.y - mean)).mean
+            information = (precision @ outer_products(loadings)).unflatten(2, (loadings.shape[2], -1))
+            return latents(information, (precision * (block.y - mean)) @ loadings).mean
 
         return mean + sample.collect(mode) @ loadings.mT
 

@@ -38,10 +38,10 @@ def fit_curvature(
     scorer: Scorer, codes: Tensor, cells: Intervals, covariates: Tensor | None, companions: Tensor, weights: Tensor
 ) -> Curvature:
     """From training cells and their first m codes."""
-    curvature = Curvature(
-        regress_out(scorer.decode(codes), codes, weights)[0][:, 1:], companions, scorer.observer.gaussian
-    )
-    straight = with_companions(cells.less(curvature.bend(scorer, codes)), covariates, companions)
+    signal = scorer.decode(codes)
+    curvature = Curvature(regress_out(signal, codes, weights)[0][:, 1:], companions, scorer.observer.gaussian)
+    straight = with_companions(cells.less(curvature.bend(signal, codes)), covariates, companions)
+    del signal
     return curvature._replace(
         gaussian=fit_gaussian(straight, weights, None if companions.numel() else curvature.gaussian)
     )
@@ -75,7 +75,7 @@ class Imputer:
         self.given, reading = cells, scorer.observer.read(cells)
         self.cells, self.effects = reading.cells, 0.0 if reading.offset is None else reading.offset
         self.codes = self._codes(self.cells)
-        self.bend = self.curvature.bend(scorer, self.codes)
+        self.bend = self.curvature.bend(scorer.decode(self.codes), self.codes)
         straight = with_companions(self.cells.less(self.bend), cells.covariates, self.curvature.companions)
         self.posterior = condition(self.curvature.gaussian, straight)
         self.least = pad(scorer.observer.least() - self.effects - self.bend, (0, straight.lower.shape[2] - self.p))
@@ -132,5 +132,5 @@ class Imputer:
         # Where a whole assay is missing, its gaps follow the curves at the codes that were drawn. Where the codes
         # are known anyway, what a draw does to them is its own noise, which must not be bent.
         codes = self.codes.lerp(self._codes(Intervals(y, y)), self._uncertainty)
-        y += (self.curvature.bend(self.scorer, codes) - self.bend) * ~self.cells.seen()
+        y += (self.curvature.bend(self.scorer.decode(codes), codes) - self.bend) * ~self.cells.seen()
         return self._in_units(y)

@@ -117,14 +117,43 @@ class Stage(NamedTuple):
         return torch.cat([codes, self.encoder(y).baddbmm_(codes, self.earlier)], 2)
 
 
+class Lines(NamedTuple):
+    """t linear components of what m stages, whose codes are c, leave of a row:
+
+    z = left @ axes + c @ earlier + offset,    and left is rebuilt as z @ loadings
+    """
+
+    axes: Tensor  # (B, p, t)
+    earlier: Tensor  # (B, m, t)
+    offset: Tensor  # (B, 1, t)
+    loadings: Tensor  # (B, t, p)
+
+    def first(self, t: int) -> "Lines":
+        return Lines(self.axes[..., :t], self.earlier[..., :t], self.offset[..., :t], self.loadings[:, :t])
+
+    def extend(self, left: Tensor, codes: Tensor) -> Tensor:
+        return torch.cat([codes, torch.baddbmm(self.offset, left, self.axes).baddbmm_(codes, self.earlier)], 2)
+
+    def decoder(self, curved: Network) -> Network:
+        """The last stage's decoder, with these codes as further inputs."""
+        w_in = pad(curved.w_in, (0, 0, 0, self.loadings.shape[1]))
+        return curved._replace(w_in=w_in, linear=torch.cat([curved.linear, self.loadings], 1))
+
+
 class Autoencoder(NamedTuple):
-    """Stages in order. If `sequential`, each reads and rebuilds what the earlier ones left."""
+    """Stages in order, and then perhaps lines. If `sequential`, each reads and rebuilds what the earlier ones left."""
 
     stages: tuple[Stage, ...]
     sequential: bool
+    lines: Lines | None = None
+
+    @property
+    def n_components(self) -> int:
+        return len(self.stages) + (0 if self.lines is None else self.lines.axes.shape[2])
 
     def first(self, m: int) -> "Autoencoder":
-        return self._replace(stages=self.stages[:m])
+        t = m - len(self.stages)
+        return self._replace(stages=self.stages[:m], lines=self.lines.first(t) if self.lines and t > 0 else None)
 
     def encode(self, y: Tensor) -> Tensor:
         codes = y[..., :0]
@@ -132,7 +161,7 @@ class Autoencoder(NamedTuple):
             codes = stage.extend(y, codes)
             if self.sequential:
                 y = y - stage.decoder(codes)
-        return codes
+        return codes if self.lines is None else self.lines.extend(y - self.decode(codes), codes)
 
     def gradients(self, y: Tensor) -> Tensor:
         """The derivative of `encode`, (B, n, m, p), by the chain rule."""
@@ -145,8 +174,12 @@ class Autoencoder(NamedTuple):
             codes, found = stage.extend(y, codes), torch.cat([found, own + through @ found], 2)
             if self.sequential:
                 y = y - stage.decoder(codes)
-                rebuilt = self.first(codes.shape[2]).jacobian(codes)
-        return found
+                rebuilt = self.jacobian(codes)
+        if self.lines is None:
+            return found
+        own = self.lines.axes.mT[:, None]
+        through = self.lines.earlier.mT[:, None] - (self.jacobian(codes) @ own.mT).mT
+        return torch.cat([found, (through @ found).add_(own)], 2)
 
     def decode(self, codes: Tensor) -> Tensor:
         """The reconstruction from the first j codes, (B, n, j) -> (B, n, p)."""
@@ -162,4 +195,6 @@ class Autoencoder(NamedTuple):
 
     def _decoders(self, codes: Tensor) -> list[tuple[int, Network]]:
         m = codes.shape[2]
+        if lines := self.first(m).lines:
+            return [(m, lines.decoder(self.stages[-1].decoder))]
         return [(j, self.stages[j - 1].decoder) for j in range(1 if self.sequential else m, m + 1)]

@@ -25,8 +25,9 @@ class Curvature(NamedTuple):
     companions: Tensor  # (B, k, 2) integer: which covariate, and which of its levels or -1 for a number
     gaussian: Gaussian  # of p + k variables
 
-    def bend(self, scorer: "Scorer", codes: Tensor) -> Tensor:
-        return scorer.decode(codes).baddbmm_(codes, self.trend, alpha=-1).mul_(TRUST)
+    def bend(self, signal: Tensor, codes: Tensor) -> Tensor:
+        """In place of the `signal` g(z)."""
+        return signal.baddbmm_(codes, self.trend, alpha=-1).mul_(TRUST)
 
 
 class Scorer(Protocol):
@@ -63,7 +64,7 @@ class NetworkScorer(NamedTuple):
 
     @property
     def n_components(self) -> int:
-        return len(self.network.stages)
+        return self.network.n_components
 
     def codes(self, cells: Intervals, m: int | None = None) -> Tensor:
         return where_seen(cells, self.network.first(m or self.n_components).encode(self.observer.expected(cells)))

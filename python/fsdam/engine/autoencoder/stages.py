@@ -39,14 +39,25 @@ def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) 
     return Trained(stage, codes, sample.errors(lambda rows: stage.decoder(codes[:, rows])), solution)
 
 
+def majority(loadings: Tensor, votes: Tensor) -> Tensor:
+    """The sign that most of each row of `loadings` (B, m, p) has, by squares times the variables' `votes`."""
+    return sign_of((loadings * loadings.abs() * votes).sum(2, keepdim=True))
+
+
 def by_convention(sample: Sample, trained: Trained, precedence: Tensor) -> Trained:
     """Turn the newest code so that the variance-weighted majority of variables rises with it."""
     (encoder, earlier, decoder), codes, directions = trained.stage, trained.codes, trained.directions
     covariances = sample.total(lambda rows, block: (block.weights * codes[:, rows, -1:]).mT @ block.y)
-    sign = sign_of((covariances * covariances.abs() * precedence).sum(2, keepdim=True))
+    sign = majority(covariances, precedence)
     turn = pad(sign, (codes.shape[2] - 1, 0), value=1)
     return trained._replace(
-        stage=Stage(encoder.then(sign), earlier * sign, decoder.after(torch.diag_embed(turn[:, 0]))),
+        stage=Stage(
+            encoder.then(sign),
+            earlier * sign,
+            decoder._replace(
+                w_in=decoder.w_in * turn.mT, linear=decoder.linear * turn.mT[:, : decoder.linear.shape[1]]
+            ),
+        ),
         codes=codes * turn,
         directions=None if directions is None else directions * sign,
     )
@@ -92,6 +103,9 @@ class Fit:
         """(B, m + 1)."""
         return self.errors.mean(2)
 
+    def explains(self, share: float | None) -> bool:
+        return share is not None and bool((self.mse[:, -1] <= (1 - share) * self.mse[:, 0]).all())
+
 
 def fit_stages(
     data: Prepared, method: Method, m: int, starts: Starts, tick: Callable[[int], None], share: float | None = None
@@ -120,6 +134,6 @@ def fit_stages(
         if trained.directions is not None:
             fit.directions.append(trained.directions)
         tick(len(fit.solutions))
-        if share is not None and (fit.mse[:, -1] <= (1 - share) * fit.mse[:, 0]).all():
+        if fit.explains(share):
             break
     return fit

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .runtime import argsort, tensor
-from .sample import Sample
+from .sample import Doubt, Sample
 
 EXACT_UP_TO = 32  # variables; beyond them the leading axes are found by iteration
 
@@ -37,24 +37,33 @@ def leading_axes(rows: Tensor, most: int, passes: int = 3) -> Tensor:
     order = argsort(rows.norm(dim=2))
     ranks, sides = argsort(order), sign_of(rows @ rows.take_along_dim(order[:, -1:, None], 1).mT)
     basis = tensor(np.random.default_rng(0).standard_normal((n, min(most, n))), rows.device)[ranks] * sides
-    axes = rows.mT @ basis
+    axes = basis.mT @ rows
     for _ in range(passes - 1):
-        axes = rows.mT @ torch.linalg.qr(rows @ axes).Q
-    return axes_near(rows, axes)
+        axes = _scores(rows, axes) @ rows
+    return axes_near(rows, axes.mT)
+
+
+def _scores(rows: Tensor, axes: Tensor) -> Tensor:
+    """An orthonormal basis (B, q, n) of the scores on axes (B, q, p). Thin products are faster this way round."""
+    return torch.linalg.qr((axes @ rows.mT).mT).Q.mT
 
 
 def axes_near(rows: Tensor, axes: Tensor) -> Tensor:
     """One step of subspace iteration from `axes` (B, p, q), as `leading_axes` gives them. An axis of 0 stays 0."""
-    basis = torch.linalg.qr(rows @ axes).Q
-    loadings = rows.mT @ (basis * axes.any(1, keepdim=True)[..., : basis.shape[2]])
-    return loadings @ torch.linalg.eigh(loadings.mT @ loadings).eigenvectors.flip(2)
+    basis = _scores(rows, axes.mT)
+    loadings = (basis * axes.mT.any(2, keepdim=True)[:, : basis.shape[1]]) @ rows
+    return (torch.linalg.eigh(loadings @ loadings.mT).eigenvectors.flip(2).mT @ loadings).mT
 
 
-def covariance_rows(sample: Sample) -> tuple[Tensor, Tensor]:
+def covariance_rows(y: Tensor, weights: Tensor, doubt: Doubt | None = None) -> tuple[Tensor, Tensor]:
     """The mean, and rows R whose R' R is the covariance that the table would have with every cell measured."""
-    mean = sample.mean(sample.y)
-    rows = (sample.y - mean).mul_(sample.weights.sqrt())
-    return mean, rows if sample.doubt is None else torch.cat([rows, sample.doubt.rows], 1)
+    (members, n, p), mean = y.shape, weights.mT @ y
+    if doubt is None:
+        return mean, (y - mean).mul_(weights.sqrt())
+    rows = y.new_empty(members, n + doubt.rows.shape[1], p)
+    torch.sub(y, mean, out=rows[:, :n]).mul_(weights.sqrt())
+    rows[:, n:] = doubt.rows
+    return mean, rows
 
 
 class Spectrum(NamedTuple):
@@ -68,7 +77,7 @@ def spectrum(sample: Sample, most: int) -> Spectrum:
     """The error with m components is the sum of the covariance's other eigenvalues, over p."""
     _, n, p = sample.y.shape
     if n < p:  # R R' has the eigenvalues of R' R
-        rows = covariance_rows(sample.rows(slice(None)))[1][0]
+        rows = covariance_rows(sample.rows(slice(None)).y, sample.weights, sample.doubt)[1][0]
         whole = rows @ rows.T
         known = whole[:n, :n]
     else:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .nested import combine
-from .runtime import argsort
+from .runtime import any_of, argsort, by_variables
 from .sample import TINY, Sample
 
 
@@ -25,7 +25,7 @@ class Ordering(NamedTuple):
         order = argsort(series)
         values = series.gather(-1, order)
         rises = values[..., 1:] != values[..., :-1]
-        return cls(order, values, None if rises.all() else torch.nn.functional.pad(rises, (1, 0)).cumsum(-1))
+        return cls(order, values, torch.nn.functional.pad(rises, (1, 0)).cumsum(-1) if any_of(~rises) else None)
 
     def sort(self, other: Tensor) -> Tensor:
         other, order = torch.broadcast_tensors(other, self.order)
@@ -41,7 +41,7 @@ class Ordering(NamedTuple):
 
     def ranks(self, weights: Tensor) -> Tensor:
         """Weighted mid-ranks in the series' own order, centred on 0."""
-        equal = (weights == weights[..., :1]).all()
+        equal = not any_of(weights != weights[..., :1])
         levels = self.levels(weights.expand_as(self.order) if equal else self.sort(weights))
         levels -= weights.sum(-1, keepdim=True) / 2
         return torch.empty_like(levels).scatter_(-1, self.order, levels)
@@ -59,29 +59,20 @@ def order_codes(codes: Tensor) -> Ordering:
 
 def spearman(sample: Sample, codes: Ordering) -> Tensor:
     """Each variable against each code, over the rows where it was observed, (B, p, m)."""
-    members, n, p = sample.y.shape
-    weights, step = sample.weights.mT, max(1, 2**20 // (members * n))
-    groups = [slice(start, start + step) for start in range(0, p, step)]
-
-    def series(cells: Tensor, group: slice) -> Tensor:
-        return cells[..., group].mT.contiguous().to(weights.device)
-
+    n, weights = sample.y.shape[1], sample.weights.mT
     scores = codes.unit_ranks(weights).mT
-    if sample.seen is None:
-        return torch.cat([Ordering.of(series(sample.y, g)).unit_ranks(weights) @ scores for g in groups], 1)
-
     # Ranking a code afresh would change nothing in the third decimal for a variable that lacks so little.
-    nearly_complete = n > 10_000 and bool((sample.coverage > 0.999).all())
-    orderings = [combine(itemgetter(np.s_[:, j : j + 1]), codes) for j in range(codes.order.shape[1])]
-    parts = []
-    for group in groups:
-        observed = weights * series(sample.seen, group)
-        variables = Ordering.of(series(sample.y, group)).unit_ranks(observed)
-        if nearly_complete:
-            parts.append(variables @ scores)
-        else:
-            parts.append(torch.stack([_against(code, variables, observed) for code in orderings], 2))
-    return torch.cat(parts, 1)
+    afresh = sample.seen is not None and not (n > 10_000 and (sample.coverage > 0.999).all())
+    orderings = [combine(itemgetter(np.s_[:, j : j + 1]), codes) for j in range(codes.order.shape[1] * afresh)]
+
+    def correlations(series: Tensor, seen: Tensor | None = None) -> Tensor:
+        observed = weights if seen is None else weights * seen.contiguous().to(weights.device)
+        variables = Ordering.of(series.to(weights.device)).unit_ranks(observed)
+        if not afresh:
+            return variables @ scores
+        return torch.stack([_against(code, variables, observed) for code in orderings], 2)
+
+    return by_variables(correlations, [sample.y.mT, *([] if sample.seen is None else [sample.seen.mT])], dim=1)
 
 
 def _against(code: Ordering, variables: Tensor, weights: Tensor) -> Tensor:

@@ -1,11 +1,13 @@
 """Ridge regression whose last coefficients share a sign: what makes a network monotone."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.linalg import solve_triangular
 
+from .runtime import by_variables
 from .solvers import nonnegative_minimum
 
 NEGLIGIBLE = 1e-10  # a variance below this, on standardised data, is rounding error
@@ -43,6 +45,26 @@ def solve(gram: Tensor, cross: Tensor) -> Tensor:
     return torch.cholesky_solve(cross, factor(gram))
 
 
+def inverses(matrices: Tensor) -> Tensor:
+    """Of N positive definite matrices (k, k, N), which it takes over.
+
+    LAPACK takes them one by one. For many small ones it is over twice as fast to sweep all of them at once on each
+    pivot j in turn (Goodnight 1979), which leaves minus the inverse:
+
+        a_il <- a_il - a_ij a_jl / a_jj,    a_ij <- a_ij / a_jj,    a_jj <- -1 / a_jj
+    """
+    k, _, count = matrices.shape
+    if k > 12 or count < 500:
+        return torch.linalg.inv(matrices.permute(2, 0, 1)).permute(1, 2, 0)
+    for j in range(k):
+        column = matrices[j].clone()
+        row = column / column[j]
+        matrices.addcmul_(column[:, None], row, value=-1)
+        row[j] = -1 / column[j]
+        matrices[j], matrices[:, j] = row, row
+    return matrices.neg_()
+
+
 def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Weighted least squares on 1 and the codes: the coefficients, and the residuals."""
     design = torch.cat([torch.ones_like(weights), codes], 2)
@@ -61,7 +83,7 @@ def signed_ridge(equations: Equations, n_free: int, signs: Tensor) -> tuple[Tens
     # With the free columns profiled out, the problem is |corner' x - whitened[n_free:]|^2.
     corner, target = lower[:, n_free:, n_free:], whitened[:, n_free:]
     both = torch.cat([target, -target], 2)
-    found = nonnegative_minimum(corner @ corner.mT, corner @ both)
+    found = by_variables(partial(nonnegative_minimum, corner @ corner.mT), [corner @ both], dim=2, copies=2)
     rising, falling = (corner.mT @ found - both).square().sum(1, keepdim=True).chunk(2, 2)
     signs = signs.where(~signs.isnan(), 1 - 2 * (falling < rising).to(signs.dtype))
     up, down = found.chunk(2, 2)

@@ -1,7 +1,7 @@
 """Where and how tensors are computed: threads, devices, forked processes and CUDA graphs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock, get_ident
@@ -10,6 +10,8 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+
+from .memory import reusing_memory
 
 CPU = torch.device("cpu")
 BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**23}  # imputing takes about 25 times a block
@@ -39,7 +41,7 @@ def computing(cells: float = 0) -> Iterator[None]:
     """
     survive_fork()
     try:
-        with torch.inference_mode(), _threads(cells >= THREADED_CELLS):
+        with torch.inference_mode(), _threads(cells >= THREADED_CELLS), reusing_memory(cells):
             yield
     except torch.cuda.OutOfMemoryError as error:
         raise MemoryError(
@@ -96,6 +98,16 @@ def argsort(series: Tensor) -> Tensor:
     return series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
 
 
+def nonzero(mask: Tensor) -> Tensor:
+    """The places of a mask's true cells, counted through all of it. NumPy is several times faster at this too."""
+    return mask.flatten().nonzero()[:, 0] if mask.is_cuda else torch.from_numpy(np.flatnonzero(mask.numpy()))
+
+
+def any_of(mask: Tensor) -> bool:
+    """Whether a cell is true; on a CPU, some fifty times faster than `Tensor.any`."""
+    return bool(mask.any() if mask.is_cuda else mask.numpy().any())
+
+
 def home(n_bytes: int, device: torch.device) -> torch.device:
     """Where data of this size should live: on the device if it fits well, else on the host."""
     if device.type == "cuda" and PEAK_COPIES * n_bytes > torch.cuda.mem_get_info(device)[0]:
@@ -103,29 +115,45 @@ def home(n_bytes: int, device: torch.device) -> torch.device:
     return device
 
 
-def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> Iterator[slice]:
-    """Split n rows into blocks that stay in a CPU's cache, or that keep a GPU busy, with so many hidden `units`."""
-    step = max(256, BLOCK_CELLS[device.type] // max(width, units))
-    return (slice(start, start + step) for start in range(0, max(n, 1), step))
+def blocks(count: int, cells: int, device: torch.device, fewest: int = 1) -> list[slice]:
+    """Split `count` things of so many cells each into blocks that stay in a CPU's cache, or that keep a GPU busy."""
+    step = max(fewest, BLOCK_CELLS[device.type] // cells)
+    return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
-def over_blocks(work: Callable[[slice], Result], blocks: Iterable[slice], device: torch.device) -> Iterator[Result]:
+def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> list[slice]:
+    """Blocks of rows for a model with so many hidden `units`, long enough to pay for reading its weights."""
+    return blocks(n, max(width, units), device, fewest=256)
+
+
+def over_blocks(work: Callable[[slice], Result], parts: Sequence[slice], device: torch.device) -> Iterator[Result]:
     """`work` on each block, in order. Many are shared out among the user's threads, a block to each at a time.
 
     That is faster than sharing each operation, most of which are too small or too irregular for it.
     """
     survive_fork()
-    blocks, threads = list(blocks), torch.get_num_threads()
-    if device.type != "cpu" or threads == 1 or len(blocks) < 4 * threads:
-        yield from map(work, blocks)
+    threads = min(torch.get_num_threads(), len(parts) // 4)
+    if device.type != "cpu" or threads < 2:
+        yield from map(work, parts)
         return
 
-    def alone(rows: slice) -> Result:
+    def alone(part: slice) -> Result:
         with computing():
-            return work(rows)
+            return work(part)
 
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(alone, blocks)
+        yield from pool.map(alone, parts)
+
+
+def by_variables(work: Callable[..., Tensor], tables: Sequence[Tensor], dim: int, copies: int = 1) -> Tensor:
+    """`work` that takes each variable of the `tables` by itself, in blocks along `dim`. It makes so many `copies`."""
+    first = tables[0]
+    parts = blocks(first.shape[dim], copies * first.numel() // first.shape[dim], first.device)
+    if len(parts) == 1:
+        return work(*tables)
+    before = (slice(None),) * dim
+    found = over_blocks(lambda part: work(*(table[*before, part] for table in tables)), parts, first.device)
+    return torch.cat(list(found), dim)
 
 
 def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

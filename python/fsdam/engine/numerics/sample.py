@@ -1,8 +1,8 @@
 """Rows as the engine sees them: standardised values, a mask of observed cells and row weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,26 @@ import torch
 from torch import Tensor
 
 from .nested import combine
-from .runtime import argsort, over_blocks, row_blocks, tensor
+from .runtime import argsort, blocks, nonzero, over_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
+FEWEST_ROWS = 16  # in a block that is summed; with fewer, adding up the blocks costs more than the cache saves
 
 
 def effective_size(weights: Tensor) -> Tensor:
     """Kish's effective number of rows, (B, 1, 1), from weights (B, n, 1) that sum to 1."""
     return 1 / weights.square().sum(1, keepdim=True)
+
+
+def sum_of_squares(values: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Of each column, (B, 1, p), with these row weights. The squares of a large table are never held whole."""
+
+    def term(rows: slice) -> Tensor:
+        squares = values[:, rows].square()
+        return squares.sum(1, keepdim=True) if weights is None else torch.bmm(weights[:, rows].mT, squares)
+
+    first, *others = blocks(values.shape[1], values.shape[2], values.device, FEWEST_ROWS)
+    return sum(map(term, others), term(first))
 
 
 class Doubt(NamedTuple):
@@ -27,7 +39,7 @@ class Doubt(NamedTuple):
     rest: Tensor  # (B, 1, p)
 
     def variances(self) -> Tensor:
-        return self.rows.square().sum(1, keepdim=True) + self.rest
+        return sum_of_squares(self.rows) + self.rest
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,12 @@ class Sample:
         """The weight of each variable's observed cells, (B, 1, p)."""
         if self.seen is None:
             return self.weights.new_ones(len(self.y), 1, self.y.shape[2])
-        return self.total(lambda _, block: block.mean(block.mask(torch.ones_like(block.y))))
+        return self.total(lambda _, block: block.mean(block.indicator()))
+
+    @cached_property
+    def gaps(self) -> Tensor | None:
+        """The cells that were not observed, counted through (B, n, p)."""
+        return None if self.seen is None else nonzero(~self.seen)
 
     @cached_property
     def distances(self) -> Tensor:
@@ -87,27 +104,44 @@ class Sample:
         seen = None if self.seen is None else self.seen[:, rows].to(device)
         return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows], self.doubt)
 
-    def _by_blocks(self, term: Callable[[slice, "Sample"], Tensor]) -> Iterator[Tensor]:
-        (_, n, p), device = self.y.shape, self.weights.device
-        blocks = list(row_blocks(n, p, device, units=32))
-        if len(blocks) == 1 and self.y.device == device:  # and what is cached of the whole serves
-            return iter([term(blocks[0], self)])
-        return over_blocks(lambda rows: term(rows, self.rows(rows)), blocks, device)
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        _, n, p = self.y.shape
+        return blocks(n, max(p, 32), self.weights.device, FEWEST_ROWS)  # a network's hidden units take room too
+
+    def _on(self, term: Callable[[slice, "Sample"], Tensor], rows: slice) -> Tensor:
+        whole = len(self._blocks) == 1 and self.y.device == self.weights.device  # then what it has cached serves
+        return term(rows, self if whole else self.rows(rows))
 
     def total(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
         """The sum of `term` over the blocks of rows."""
-        terms = self._by_blocks(term)
+        terms = over_blocks(partial(self._on, term), self._blocks, self.weights.device)
         return sum(terms, next(terms))
 
     def collect(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
         """`term` of each block of rows, one under another."""
-        return torch.cat(list(self._by_blocks(term)), 1)
+        first, *others = self._blocks
+        top = self._on(term, first)
+        if not others:
+            return top
+        whole = top.new_empty(len(top), self.y.shape[1], *top.shape[2:])
+        whole[:, first] = top
+        list(over_blocks(lambda rows: whole[:, rows].copy_(self._on(term, rows)), others, self.weights.device))
+        return whole
 
     def mean(self, values: Tensor) -> Tensor:
         return torch.bmm(self.weights.mT, values)
 
+    def indicator(self) -> Tensor:
+        """1 in an observed cell, and 0 in a gap."""
+        return self.weights.new_ones(self.y.shape) if self.seen is None else self.seen.view(torch.uint8).double()
+
     def mask(self, values: Tensor) -> Tensor:
-        return values if self.seen is None else values * self.seen
+        return values if self.seen is None else values * self.indicator()
+
+    def mask_(self, values: Tensor) -> Tensor:
+        """The same in place, for values (B, n, p). It pays on a sample that is masked again and again."""
+        return values if self.gaps is None else values.put_(self.gaps, values.new_zeros(()).expand_as(self.gaps))
 
     def residuals(self, fitted: Tensor) -> Tensor:
         return self.mask(self.y - fitted)
@@ -122,7 +156,7 @@ class Sample:
 
     def variances(self, residuals: Tensor) -> Tensor:
         """The same from masked residuals that are at hand."""
-        return self.mean(residuals.square()) / self.coverage.clamp_min(TINY)
+        return sum_of_squares(residuals, self.weights) / self.coverage.clamp_min(TINY)
 
     def repeat(self, times: int) -> "Sample":
         """Each member `times` times in a row."""
@@ -167,36 +201,37 @@ class Scaling(NamedTuple):
 
 
 def observe(x: Tensor, weights: Tensor) -> Sample:
-    """Take over x, whose gaps are NaN, as a sample whose gaps are 0."""
-    seen = x.isnan().logical_not_() if x.sum().isnan() else None
-    y = x if seen is None else x.nan_to_num_(0.0)
-    return Sample(y, seen, weights / weights.sum(1, keepdim=True))
+    """x, whose gaps are NaN, as a sample whose gaps are 0."""
+    weights = weights / weights.sum(1, keepdim=True)
+    return Sample(x.nan_to_num(0.0), x == x, weights) if x.sum().isnan() else Sample(x, None, weights)
 
 
 def spread(sample: Sample) -> Scaling:
     """Each variable's weighted mean and standard deviation, with n - 1 as in R's scale().
 
-    A variable that is constant, as a replicate's can be, is centred on its very value and so becomes exactly 0.
+    The second pass corrects the first one's mean. So a variable that is constant, as a replicate's can be, is centred
+    on its very value and becomes exactly 0.
     """
 
-    def ends(_: slice, block: Sample) -> Tensor:
-        if block.seen is None and block.weights.all():
-            return torch.cat([block.y.amin(1, keepdim=True), block.y.amax(1, keepdim=True)], 2)
-        absent = block.weights == 0 if block.seen is None else ~block.seen | (block.weights == 0)
-        low, high = block.y.masked_fill(absent, torch.inf), block.y.masked_fill(absent, -torch.inf)
-        return torch.cat([low.amin(1, keepdim=True), high.amax(1, keepdim=True)], 2)
+    def first(_: slice, block: Sample) -> Tensor:
+        weights, both = block.weights.mT, torch.cat([block.weights, block.weights.square()], 2).mT
+        counts = both.sum(2, keepdim=True) if block.seen is None else both @ block.indicator()
+        return torch.cat([counts.expand(-1, -1, block.y.shape[2]), weights @ block.y, weights @ block.y.abs()], 1)
 
-    lows, highs = sample.collect(ends).chunk(2, 2)
-    low, high = lows.amin(1, keepdim=True), highs.amax(1, keepdim=True)
-    reach = high / 2 - low / 2  # squaring comes after a division by this, so that no unit overflows
-    varies = reach > 1e-15 * low.abs().maximum(high.abs()).nan_to_num(posinf=0)
-    coverage, unit = sample.coverage.clamp_min(TINY), reach.where(varies, 1)
-    centre = (sample.total(lambda _, block: block.mean(block.y)) / coverage).where(varies, low.nan_to_num(posinf=0))
-    squares = sample.total(lambda _, block: block.mean(block.residuals(centre).div_(unit).square_()))
+    sums = sample.total(first)
+    _, lost, rough, size = (sums / (coverage := sums[:, :1].clamp_min(TINY))).split(1, 1)
+    unit = size.where(size > 0, 1)  # squaring comes after a division by this, so that no unit overflows
+
+    def second(_: slice, block: Sample) -> Tensor:
+        deviations = block.residuals(rough).div_(unit)
+        return torch.cat([block.mean(deviations), block.mean(deviations.square_())], 1)
+
+    error, squares = (sample.total(second) / coverage).split(1, 1)
+    centre, variance = rough + unit * error, squares - error.square()
+    varies = variance > 1e-30  # beyond rounding
     if sample.doubt is not None:
-        squares = squares + sample.doubt.variances() / unit.square()
-    lost = sample.total(lambda _, block: block.mean(block.mask(block.weights))) / coverage
-    scale = unit * (squares / (coverage - lost).clamp_min(TINY)).sqrt()
+        variance = variance + sample.doubt.variances() / unit.square()
+    scale = unit * (variance * coverage / (coverage - lost).clamp_min(TINY)).sqrt()
     return Scaling(centre, scale.where(varies, 1 + centre.abs()))
 
 

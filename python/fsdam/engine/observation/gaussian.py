@@ -7,6 +7,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.pca import axes_near, leading_axes
 from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
+from fsdam.engine.numerics.sample import sum_of_squares
 from fsdam.engine.observation.constants import FACTORS, FULL_UP_TO, LEAST_NOISE, ROWS_PER_MARKER, SHRINKAGE
 
 
@@ -30,10 +31,20 @@ class Gaussian(NamedTuple):
 
     def solve(self, rows: Tensor) -> Tensor:
         """rows @ precision, by Woodbury's identity."""
-        scaled = self.loadings / self.noise.mT
-        core = scaled.mT @ self.loadings
+        return (rows / self.noise).baddbmm_(rows @ (self.loadings / self.noise.mT), self._gains(), alpha=-1)
+
+    def _gains(self) -> Tensor:
+        """(I + W' loadings)^-1 W', with W = loadings / noise: the latents' means per unit of each deviation."""
+        scaled = self.loadings.mT / self.noise
+        core = scaled @ self.loadings
         core.diagonal(dim1=1, dim2=2).add_(1)
-        return rows / self.noise - rows @ scaled @ torch.linalg.solve(core, scaled.mT)
+        return torch.linalg.solve(core, scaled)
+
+    def predictions(self, y: Tensor) -> Tensor:
+        """Each cell of complete rows from the others, less its mean: d - (d P)_j / P_jj, for deviations d."""
+        deviations, gains = y - self.mean, self._gains()
+        diagonal = (1 - (gains.mT * self.loadings).sum(2)[:, None]) / self.noise
+        return deviations - self.solve(deviations).div_(diagonal)
 
     def rescaled(self, centre: Tensor, scale: Tensor) -> "Gaussian":
         """The distribution of (y - centre) / scale."""
@@ -45,7 +56,7 @@ def from_moments(
 ) -> Gaussian:
     """For the covariance S = rows' rows + diag(rest) of `size` rows: (1 - s) S + s diag(S), or else its factors."""
     p = mean.shape[2]
-    variances = (rows * rows).sum(1, keepdim=True) + rest
+    variances = sum_of_squares(rows) + rest
     if p > FULL_UP_TO or p > max(FACTORS, size.max().item() / ROWS_PER_MARKER):
         loadings = _factors(rows, variances, size, last)
         noise = variances - loadings.square().sum(2)[:, None]

@@ -18,18 +18,12 @@ class Latents(NamedTuple):
     mean: Tensor  # (B, n, q)
     covariance: Tensor  # (B, n, q, q)
 
-    def index_variances(self, loadings: Tensor) -> Tensor:
-        """loadings_j' covariance loadings_j, (B, n, p)."""
-        return self.covariance.flatten(2) @ outer_products(loadings).mT
 
-
-def latents(loadings: Tensor, precision: Tensor, shift: Tensor) -> Latents:
-    """From loadings (B, p, q), and each cell's precision and shift, (B, n, p)."""
-    q = loadings.shape[2]
-    information = (precision @ outer_products(loadings)).unflatten(2, (q, q))
+def latents(information: Tensor, pull: Tensor) -> Latents:
+    """From those two sums, (B, n, q, q) and (B, n, q). It takes over the first."""
     information.diagonal(dim1=2, dim2=3).add_(1)
     covariance = torch.linalg.inv(information)
-    return Latents((covariance * (shift @ loadings)[:, :, None]).sum(3), covariance)
+    return Latents((covariance * pull[:, :, None]).sum(3), covariance)
 
 
 def outer_products(vectors: Tensor) -> Tensor:

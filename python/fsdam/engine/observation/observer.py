@@ -14,8 +14,9 @@ from .conditioning import condition
 from .covariates import Effects
 from .gaussian import Gaussian
 from .intervals import Intervals
+from .places import Places
 from .scales import Cells, Scales
-from .wild import wild_cells
+from .wild import screen
 
 FARTHEST = 1e100  # standard deviations; its square is still finite
 
@@ -28,7 +29,7 @@ class Reading(NamedTuple):
     sides: Tensor | None  # as in `Cells`, with floors and ceilings
     offset: Tensor | None = None  # those effects
     wild: Tensor | None = None
-    with_wild: Intervals | None = None  # `cells` before those were set aside
+    far: Places | None = None  # outside their marker's fences, wild or not
 
 
 class Observer(NamedTuple):
@@ -53,9 +54,13 @@ class Observer(NamedTuple):
 
     def read(self, cells: Cells) -> Reading:
         reading = self.unscreened(cells)
-        if (wild := wild_cells(self.gaussian, reading.cells, self.fences())) is None:
+        if not self.scales.high_fence.isfinite().any():
             return reading
-        return reading._replace(cells=reading.cells.without(wild), wild=wild, with_wild=reading.cells)
+        far, wild = screen(self.gaussian, reading.cells, self.fences())
+        if not wild:
+            return reading._replace(far=far)
+        mask = wild.mask()
+        return reading._replace(cells=reading.cells.without(mask), wild=mask, far=far)
 
     def expected(self, cells: Intervals) -> Tensor:
         """The rows with each unknown cell at its expectation given the rest of its row."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import interpolate
+from fsdam.engine.numerics.runtime import any_of
 
 from .intervals import Intervals, truncated_normal
 
@@ -109,7 +110,7 @@ class Scales(NamedTuple):
         if logged.any():
             edge = self.edge.where(logged, -torch.inf)
             h = (x + self.shift).clamp_min_(edge).log_()
-            if (under := x < edge - self.shift).any():
+            if any_of(under := x < edge - self.shift):
                 h += torch.asinh((x + self.shift) / edge - 1).where(under, 0)
             h = h if logged.all() else h.where(logged, x)
         return h
@@ -144,7 +145,7 @@ class Scales(NamedTuple):
         x, sides = cells.x, cells.sides
         for side, end in ((-1, self.floor), (1, self.ceiling)):
             low, high = end.tie.minimum(end.reach), end.tie.maximum(end.reach)
-            if end.tie.isfinite().any() and (tied := (x >= low) & (x <= high)).any():
+            if end.tie.isfinite().any() and any_of(tied := (x >= low) & (x <= high)):
                 sides = torch.zeros_like(tied, dtype=torch.int8) if sides is None else sides
                 no_log = (self.edge > 0) & (x + self.shift <= 0)  # of a declared limit of 0
                 tied = tied & ((sides == 0) | ((sides == side) & no_log))

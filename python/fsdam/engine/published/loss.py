@@ -46,7 +46,7 @@ class PenalisedError:
         self.deviations = (earlier - weights.mT @ earlier) * weights
         first, k = earlier.shape[2] == 0, recipe.hidden_units
 
-        self.rows = list(row_blocks(n, k, x.device))
+        self.rows = row_blocks(n, k, x.device)
         whole = _Block(sample.y, self.earlier, weights * (2 / p), weights * (n * recipe.weight(recipe.tau1, n * p)))
         self.blocks = [_Block(*(part[:, rows].to(x) for part in whole)) for rows in self.rows]
 

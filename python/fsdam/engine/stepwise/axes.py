@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.pca import leading_axes
-from fsdam.engine.numerics.sample import TINY
+from fsdam.engine.numerics.sample import TINY, sum_of_squares
 
 from .constants import CLIMB_STEPS, LEADING_AXES, MATCH_DAMPING, RESIDUAL_OFFSET
 
@@ -32,7 +32,7 @@ class Covariance(NamedTuple):
     @classmethod
     def of(cls, rows: Tensor) -> "Covariance":
         """S = rows' rows."""
-        axes, diagonal = leading_axes(rows, LEADING_AXES), rows.square().sum(1)[..., None]
+        axes, diagonal = leading_axes(rows, LEADING_AXES), sum_of_squares(rows).mT
         rest = (diagonal - axes.square().sum(2, keepdim=True)).clamp_min(0)
         return cls(axes, rest, diagonal, axes @ axes.mT if axes.shape[1] == axes.shape[2] else None)
 
@@ -69,30 +69,35 @@ def simple_axis(covariance: Covariance, variances: Tensor, enforced: Tensor | No
     return weights.take_along_dim(loadings.square().sum(1, keepdim=True).argmax(2, keepdim=True), 2)
 
 
-def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor) -> Tensor:
+def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor, weights: Tensor) -> Tensor:
     """Weights under which the encoder's score comes closer to the score that `axis` was chosen for.
 
     That one is E a, of the earlier decoder's weighted `residuals` E. An encoder can only give L a, of the
-    `remainder` L that straight lines leave, which still holds the bends of the earlier curves.
+    `remainder` L that straight lines leave, weighted alike, which still holds the bends of the earlier curves.
     This is one damped step of steepest descent on |E a - L a'|^2, from a' = a.
     """
-    downhill = remainder.mT @ (residuals @ axis - remainder @ axis)
-    slope, image = downhill.mT @ downhill, remainder @ downhill
+    root = weights.sqrt()
+    downhill = ((root * (residuals @ axis - root * (remainder @ axis))).mT @ remainder).mT
+    slope, image = downhill.mT @ downhill, root * (remainder @ downhill)
     return axis + downhill * slope / (image.mT @ image + MATCH_DAMPING * slope + TINY)
 
 
 def chance_of_rival(covariance: Covariance, weights: Tensor, size: Tensor) -> Tensor:
-    """Roughly the chance that the next axis would explain more than this one in another sample, (B,).
-
-    The logarithm of a ratio of two variances from n rows has the standard error 2 / sqrt(n), so
-    that is Phi(-sqrt(n) / 2 log(this axis's variance / the largest that it leaves)).
-    """
+    """`chance_of_swap` for this axis and the largest that it leaves, (B,)."""
     loadings = covariance.loadings(weights)
     direction = covariance.axes.mT @ weights / (weights.mT @ loadings).clamp_min(TINY)
     left = covariance.axes - loadings @ direction.mT
     rival = torch.linalg.eigvalsh(left.mT @ left)[:, -1].clamp_min(TINY)
     lead = (loadings.square().sum((1, 2)) + TINY).log() - rival.log()
-    return torch.special.ndtr(-lead * size.flatten().sqrt() / 2)
+    return chance_of_swap(lead, size.flatten())
+
+
+def chance_of_swap(lead: Tensor, size: Tensor) -> Tensor:
+    """Roughly the chance that the next axis would explain more than this one in another sample.
+
+    The `lead` is the logarithm of the ratio of their variances. From n rows it has the standard error 2 / sqrt(n).
+    """
+    return torch.special.ndtr(-lead * size.sqrt() / 2)
 
 
 def _agreeing(loadings: Tensor, signs: Tensor) -> Tensor:

@@ -20,8 +20,11 @@ MANY_ROWS = 2000  # or variables; beyond, each row's leverage is taken as the me
 NEARLY_COMPLETE = 0.9  # with this share of its cells seen, a variable's expected values will do for the rest
 TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off beyond the data
 
+# Many components
+BENT_STAGES = 32  # later encoders stay linear, which halves their time
+LINES_BEYOND = 128  # variables, and so do later decoders: all 499 of 500 x 1,000 then take a tenth of the time
+
 # The encoder
-BENT_STAGES = 32  # later encoders stay linear, which halves the time of a fit with hundreds of components
 SETTLED_ERROR = 1e-3  # `tol` is a share of at least this error, so that the bending of exact data ends
 SCORE_NOISE = 0.13  # a typical variable's noise, which sets how far a score of few variables trusts any of them
 SLIGHT_LOADING = 0.15  # counts half; it is what chance gives in a few hundred rows, and is fixed so as not to drift

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
 from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, signed_ridge
-from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.numerics.sample import TINY, Sample, sum_of_squares
 from fsdam.engine.numerics.solvers import conjugate_gradients
 
 from .constants import MANY_ROWS, NEARLY_COMPLETE, RIDGE, RIDGE_RANGE, TREND_PENALTY
@@ -44,7 +44,6 @@ class Regression(NamedTuple):
     hidden: Tensor  # (B, n, k): the units
     trends: Tensor  # (B, m, k + 1): the coefficients of X on C
     design: Tensor  # (B, n, k + 1): X with C regressed out
-    weighted: Tensor  # (B, k + 1, n): X'W
     gram: Tensor  # X'WX
     cross: Tensor  # X'Wy
     roughness: Tensor  # R
@@ -61,7 +60,7 @@ class Regression(NamedTuple):
         covariances = torch.cat([trends[:, 1:] * code_variance(sample.weights), gram[:, -1:]], 1)[..., :-1]
         steepness = torch.diag_embed(w_in.square().sum(1))
         roughness = pad(torch.baddbmm(steepness, covariances.mT, covariances, alpha=TREND_PENALTY), (0, 1, 0, 1))
-        return cls(sample, earlier, w_in, b_in, layout.n_free, hidden, trends, design, weighted, gram, cross, roughness)
+        return cls(sample, earlier, w_in, b_in, layout.n_free, hidden, trends, design, gram, cross, roughness)
 
     @property
     def loadings(self) -> Tensor:
@@ -93,18 +92,20 @@ class Regression(NamedTuple):
         leverage = copies * (linear + whitened.norm(dim=3, keepdim=True).square())
         inflated = (sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT
         errors = [
-            weights @ sample.mask(torch.baddbmm(earlier.remainder, design, slopes, alpha=-1).square_())
+            weights @ sample.mask_(torch.baddbmm(earlier.remainder, design, slopes, alpha=-1).square_())
             for weights, design, slopes in zip(inflated, whitened, coefficients, strict=True)
         ]
         return torch.stack(errors) / sample.coverage.clamp_min(TINY)
 
     def _generalised_errors(self, lower: Tensor, copies: Tensor) -> Tensor:
         """The same by generalised cross-validation on the filled table: error / (1 - mean h)^2."""
-        slopes = torch.cholesky_solve(self.cross, lower)
-        explained = (slopes * (2 * self.cross - self.gram @ slopes)).sum(2, keepdim=True)
-        freedom = torch.cholesky_solve(self.gram, lower).diagonal(dim1=2, dim2=3).sum(2) + self.earlier.design.shape[2]
-        leverage = freedom[..., None, None] * self.sample.mean(copies)
-        return (self.sample.mean(self.earlier.remainder.square()) - explained) / (1 - leverage).clamp_min(
+        sample, inverse = self.sample, torch.cholesky_inverse(lower)
+        # With b = inverse X'Wy, the regression explains b' (2 X'Wy - X'WX b).
+        hat = inverse @ self.gram
+        explained = ((2 * inverse - hat @ inverse) @ self.cross).mul_(self.cross).sum(2, keepdim=True)
+        freedom = hat.diagonal(dim1=2, dim2=3).sum(2) + self.earlier.design.shape[2]
+        leverage = freedom[..., None, None] * sample.mean(copies)
+        return (sum_of_squares(self.earlier.remainder, sample.weights) - explained) / (1 - leverage).clamp_min(
             NEGLIGIBLE
         ) ** 2
 
@@ -119,7 +120,7 @@ class Regression(NamedTuple):
             slopes, cross = slopes + on_earlier, (gram @ on_design).where(sparse, cross)
             remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
         coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
-        residuals = self.sample.mask(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
+        residuals = self.sample.mask_(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
         on_units, on_new_code = coefficients.tensor_split([-1], 1)
         intercept, on_codes = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
         decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_codes, on_new_code], 1))

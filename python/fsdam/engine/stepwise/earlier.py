@@ -40,9 +40,9 @@ class Earlier(NamedTuple):
         return self.design[..., 1:]
 
     def regress_out(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Weighted least squares on C: the coefficients, and the residuals."""
+        """Weighted least squares on C: the coefficients, and the residuals in place of `values`."""
         coefficients = self.projector @ values
-        return coefficients, torch.baddbmm(values, self.design, coefficients, alpha=-1)
+        return coefficients, values.baddbmm_(self.design, coefficients, alpha=-1)
 
     def joined_by(self, code: Tensor, weights: Tensor, gain: Tensor) -> "Earlier":
         """With one more code (B, n, 1), which is orthogonal to the others."""

@@ -42,12 +42,12 @@ def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, k: in
     so that a row further along the curve never scores lower.
     """
     # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
-    tangents = sample.mask(decoded.decoder.slopes(decoded.hidden))
+    tangents = sample.mask_(decoded.decoder.slopes(decoded.hidden))
     curvature = _damped(tangents.square() @ metric.mT, sample.weights)
-    step = (tangents * decoded.residuals) @ metric.mT / curvature
-
     # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
     axis = (sample.mean(tangents) * metric).mT
+    step = tangents.mul_(decoded.residuals) @ metric.mT / curvature
+
     linear = sample.y @ axis
     spread = sample.mean(linear.square()).sqrt().clamp_min(TINY**0.5)
     axis, linear = axis / spread, linear / spread

@@ -1,6 +1,7 @@
 """The default method: FS-DAM in its constrained form, one stage after another."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -9,7 +10,7 @@ from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.incomplete import Remainder, doubtful, linear_remainder
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
-from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention
+from fsdam.engine.autoencoder.stages import Fit, Tick, Trained, by_convention, fit_stages
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import regress_out
@@ -18,6 +19,7 @@ from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.preparing import Prepared
 
 from .earlier import Earlier, standardise
+from .lines import curved_stages, with_lines
 from .search import Given, Search
 
 
@@ -27,50 +29,55 @@ class Monotone(Search):
 
     sequential = False
 
+    def fit(self, data: Prepared, m: int, starts: Starts, tick: Callable[[int], None], share: float | None) -> Fit:
+        """As `fit_stages`, but the components beyond the `curved_stages` are lines."""
+        curved = curved_stages(m, len(self.signs), all(map(math.isnan, self.signs)))
+        fit = fit_stages(data, self, curved, starts, tick, share)
+        return fit if curved == m or fit.explains(share) else with_lines(fit, m, share)
+
     def train(self, data: Prepared, m: int, starts: Starts, tick: Tick) -> Iterator[Trained]:
         sample, search = data.sample, data.search
         signs = search.weights.new_tensor(self.signs)[None, None]
         thinned = sample.y.shape[1] > search.y.shape[1]
         earlier, copies, errors = Earlier.none(search), weight_of_copies(search), data.variances
-        residuals, mse = earlier.remainder, errors.mean(2)
         # A thinned search keeps to stages of its own, whose codes are uncorrelated on its own rows.
-        searched, done, last = list[Stage](), list[Stage](), None
+        searched, done, last, mse = list[Stage](), list[Stage](), None, errors.mean(2)
         in_doubt = doubtful(search, data.variances)
 
         def straight_remainder(codes: Tensor) -> Remainder | None:
             network = Autoencoder(tuple(searched), sequential=False)
             return None if in_doubt is None else linear_remainder(search, network, codes)
 
-        left, alpha = straight_remainder(earlier.codes), None
+        rows, alpha = _residual_rows(search, earlier.remainder, straight_remainder(earlier.codes), in_doubt), None
         for _ in range(m):
-            rows = _residual_rows(search, residuals, left, in_doubt).mul_(search.precedence)
             given = Given(earlier, rows, errors, data.variances, copies, alpha)
             best, solution, tie, alpha = self.find(search, given, signs, starts, tick)
-            residuals, errors, directions = best.decoded.residuals, best.decoded.errors, best.decoded.directions
-            codes = torch.cat([earlier.codes, best.coding.code], 2)
+            codes, errors = torch.cat([earlier.codes, best.coding.code], 2), best.decoded.errors
             # Under enforced directions the next axis may be no possible component, and so no rival.
-            trained = own = Trained(best.stage, codes, errors, solution, directions, None if self.enforces else tie)
+            own = Trained(best.stage, codes, errors, solution, best.decoded.directions, None if self.enforces else tie)
+            trained = own = own if self.enforces else by_convention(search, own, search.precedence)
             if thinned:
                 trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.codes)
             if last is not None and (worse := trained.errors.mean(2) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
-            last = trained if self.enforces else by_convention(sample, trained, search.precedence)
-            before, mse = mse, last.errors.mean(2)
+            last, before, mse = trained, mse, trained.errors.mean(2)
             own = own if thinned else last
             done.append(last.stage)
             searched.append(own.stage)
             earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
             left = straight_remainder(own.codes)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), remainder=left)
+            rows = _residual_rows(search, best.decoded.residuals, left, in_doubt)
+            del best  # whose residuals are a whole table
 
 
 def _residual_rows(sample: Sample, residuals: Tensor, straight: Remainder | None, in_doubt: Tensor | None) -> Tensor:
     """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured."""
     if straight is None or in_doubt is None:
-        return residuals * sample.weights.sqrt()
+        return (residuals * sample.weights.sqrt()).mul_(sample.precedence)
     # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
     expected = residuals if sample.seen is None else residuals.where(sample.seen | ~in_doubt, straight.residuals)
-    return torch.cat([expected * sample.weights.sqrt(), straight.doubt * in_doubt], 1)
+    return torch.cat([expected * sample.weights.sqrt(), straight.doubt * in_doubt], 1).mul_(sample.precedence)
 
 
 def weight_of_copies(sample: Sample) -> Tensor:

@@ -130,11 +130,13 @@ class Search:
         axis = covariance.principal_axis
         if not self.contrast:
             axis = simple_axis(covariance, given.variances.mT, signs.mT if self.enforces else None)
-        tie, remainder = chance_of_rival(covariance, axis, sample.size), remainder * sample.weights.sqrt()
-        axis = matched_axis(normalize(axis, dim=1, eps=TINY), given.rows[:, : remainder.shape[1]], remainder)
-        spent = (remainder @ axis).square().sum(1, keepdim=True) <= NEGLIGIBLE
+        tie = chance_of_rival(covariance, axis, sample.size)
+        axis = normalize(axis, dim=1, eps=TINY)
+        axis = matched_axis(axis, given.rows[:, : remainder.shape[1]], remainder, sample.weights)
+        spent = sample.mean((remainder @ axis).square()) <= NEGLIGIBLE
         if spent.any():  # the earlier codes hold all of that score; take any dimension that is left
-            axis = normalize(Covariance.of(remainder).principal_axis, dim=1, eps=TINY).where(spent, axis)
+            other = Covariance.of(remainder * sample.weights.sqrt()).principal_axis
+            axis = normalize(other, dim=1, eps=TINY).where(spent, axis)
         # Turning the score by its skewness makes the fit the same whichever way the variables point.
-        skewness = sample.mean((given.earlier.remainder @ axis).pow(3))
+        skewness = sample.mean((remainder @ axis).pow(3))
         return axis if self.enforces else axis * sign_of(skewness), tie

@@ -50,6 +50,15 @@ def _network(name: str, inputs: int, outputs: int) -> dict[str, Entry]:
     }
 
 
+def _stages(p: int, m: int) -> dict[str, Entry]:
+    entries = dict[str, Entry]()
+    for j in range(1, m + 1):
+        entries |= _network(f"stage{j}.encoder", p, 1)
+        entries[f"stage{j}.earlier"] = Entry((j - 1, 1))
+        entries |= _network(f"stage{j}.decoder", j, p)
+    return entries
+
+
 def _gaussian(name: str, p: int) -> dict[str, Entry]:
     return {
         f"{name}.mean": Entry((1, p)),
@@ -85,13 +94,9 @@ def _version_1(state: State) -> dict[str, Entry]:
         "report.at_floor": Entry((width,)),
         "report.lowest": Entry((width,), lambda values: values < np.inf),
     }
-    for j in range(1, m + 1):
-        entries |= _network(f"stage{j}.encoder", p, 1)
-        entries[f"stage{j}.earlier"] = Entry((j - 1, 1))
-        entries |= _network(f"stage{j}.decoder", j, p)
     for j in state.header["imputing_stages"]:
         entries |= _gaussian(f"residuals{j}", p)
-    return entries
+    return entries | _stages(p, m)
 
 
 def _not_nan(values: np.ndarray) -> np.ndarray:
@@ -115,14 +120,23 @@ def _factors(p: int, m: int) -> dict[str, Entry]:
     }
 
 
+def _stages_and_lines(p: int, m: int, t: int) -> dict[str, Entry]:
+    """m components, of which the last t are lines."""
+    if not t < m:
+        raise ValueError("there are lines but no stage")
+    shapes = {"axes": (p, t), "earlier": (m - t, t), "offset": (1, t), "loadings": (t, p)}
+    return _stages(p, m - t) | {f"lines.{name}": Entry(shape) for name, shape in shapes.items() if t}
+
+
 def _version_2(state: State) -> dict[str, Entry]:
     """Version 1's networks and report, with the observation model in place of its residuals and lower limits."""
     m, width = state.header["n_components"], len(state.header["names"])
     entries = _version_1(state._replace(header=state.header | {"imputing_stages": []}))
     p = int(np.isnan(state.arrays["constants"]).sum())
     del entries["report.lowest"]
-    if state.header["estimator"] == "MonotoneFactors":
-        entries = {name: entry for name, entry in entries.items() if not name.startswith("stage")} | _factors(p, m)
+    entries = {name: entry for name, entry in entries.items() if not name.startswith("stage")}
+    joint, t = state.header["estimator"] == "MonotoneFactors", len(state.arrays.get("lines.loadings", ()))
+    entries |= _factors(p, m) if joint else _stages_and_lines(p, m, t)
     covariates = state.header["covariates"]
     adjusted = [each for each in covariates if not each["preserved"]]
     k = sum(1 if each["levels"] is None else each["common"] for each in covariates if each["preserved"])

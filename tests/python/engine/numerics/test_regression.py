@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import randn
 
-from fsdam.engine.numerics.regression import factor, solve
+from fsdam.engine.numerics.regression import factor, inverses, solve
 
 
 def test_solve_takes_any_batch_shape():
@@ -29,3 +29,11 @@ def test_one_member_that_cannot_be_factored_stops_the_batch(bad):
     gram[2, 1, 1] = bad
     with pytest.raises(FloatingPointError, match="not finite or not positive definite"):
         factor(gram)
+
+
+@pytest.mark.parametrize(("k", "count"), [(1, 600), (12, 600), (13, 600), (4, 10)])
+def test_inverses_are_the_same_swept_or_one_by_one(k, count):
+    rows = randn(count, k + 3, k)
+    gram = rows.mT @ rows
+    found = inverses(gram.permute(1, 2, 0).clone()).permute(2, 0, 1)
+    np.testing.assert_allclose(found @ gram, np.broadcast_to(np.eye(k), gram.shape), atol=1e-10)

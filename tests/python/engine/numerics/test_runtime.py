@@ -5,9 +5,10 @@ from contextlib import contextmanager, nullcontext
 from threading import Event
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
-from helpers import every_estimator, markers
+from helpers import assays, every_estimator, holed, markers
 from torch.overrides import TorchFunctionMode
 
 import fsdam
@@ -135,3 +136,14 @@ def test_no_thread_starts_computing_during_a_capture(events):
         step()
         step()
     assert events.index("end") < events.index("intruder")
+
+
+@pytest.mark.parametrize(("n", "p"), [(13_000, 6), (50, 400)])
+@pytest.mark.usefixtures("_three_threads")
+def test_the_size_of_the_blocks_changes_nothing(n, p, monkeypatch):
+    values = holed(assays(n, p)[0].clip(lower=5), 0.1)  # floors and gaps together
+    expected = fsdam.FSDAM(2).fit(values)
+    monkeypatch.setitem(runtime.BLOCK_CELLS, "cpu", 2000)
+    model = fsdam.FSDAM(2).fit(values)
+    np.testing.assert_allclose(model.transform(values), expected.transform(values), atol=1e-6)
+    np.testing.assert_allclose(model.correlations_, expected.correlations_, atol=1e-6)

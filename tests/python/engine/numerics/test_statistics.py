@@ -48,3 +48,10 @@ def test_spearman_with_ties_and_gaps_counts_a_weight_as_repeated_rows(share):
     counts = np.random.default_rng(2).integers(1, 4, 60)
     expected = pd.DataFrame(np.c_[values, codes[0]].repeat(counts, 0)).corr("spearman").to_numpy()[:4, 4:]
     np.testing.assert_allclose(spearman(sample_of(values, counts), order_codes(codes))[0], expected)
+
+
+def test_a_constant_is_centred_on_its_very_value():
+    values, weights = holed(np.tile([0.1, 1e300 / 3, -7e-300, 0], (9000, 1))), np.random.default_rng(1).random(9000)
+    centre, scale = spread(sample_of(values, weights))
+    assert centre.flatten().tolist() == [0.1, 1e300 / 3, -7e-300, 0]
+    assert torch.equal(scale, 1 + centre.abs())

@@ -31,11 +31,12 @@ def exact(member, row):
 
 
 @pytest.mark.usefixtures("_either_form")
-@pytest.mark.parametrize("n", [12, 400])  # one group of rows, and several
+@pytest.mark.parametrize("n", [12, 2000])  # one group of rows, and several that are swept
 def test_gaps_are_exact(n):
     y = randn(2, n, 7, seed=3).where(randn(2, n, 7, seed=4) > 0, torch.nan)
     posterior, vectors = condition(GAUSSIAN, Intervals.of(y)), randn(2, n, 7, seed=5)
-    mean, products, (residuals, variances) = posterior.mean(), posterior.solved.times(vectors), posterior.residuals()
+    mean, products = posterior.mean(), posterior.solved.times(vectors)
+    residuals, variances = posterior.residuals(torch.arange(y.numel()).view(y.shape))
     for member, i in np.ndindex(2, 12):
         expected, covariance = exact(member, y[member, i])
         torch.testing.assert_close(mean[member, i], expected)
@@ -44,6 +45,14 @@ def test_gaps_are_exact(n):
             expected, covariance = exact(member, y[member, i].index_fill(0, j, torch.nan))
             torch.testing.assert_close(residuals[member, i, j], y[member, i, j] - expected[j])
             torch.testing.assert_close(variances[member, i, j], covariance[j, j])
+
+
+def test_each_cell_of_a_complete_row_is_predicted_from_the_others():
+    y = randn(2, 3, 7, seed=3)
+    predicted = GAUSSIAN.mean + GAUSSIAN.predictions(y)
+    for member, i, j in np.ndindex(y.shape):
+        expected, _ = exact(member, y[member, i].index_fill(0, torch.tensor(j), torch.nan))
+        torch.testing.assert_close(predicted[member, i, j], expected[j])
 
 
 @pytest.mark.usefixtures("_either_form")

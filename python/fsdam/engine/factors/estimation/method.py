@@ -13,7 +13,7 @@ from torch import Tensor
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.rotation import rotate
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.pca import leading_axes
+from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import TINY, effective_size
 from fsdam.engine.numerics.solvers import Solution
@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
     def deviations(self) -> Tensor:
         """Rows whose cross-products are the covariance."""
-        return (self.filled - self.weights.mT @ self.filled) * self.weights.sqrt()
+        return covariance_rows(self.filled, self.weights)[1]
 
     def resolution(self) -> Tensor:
         """The share of each marker's variance that a cell resolves, gaps aside, (B, p, 1); 1 if all are measured.

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.numerics.pca import root
-from fsdam.engine.numerics.regression import NEGLIGIBLE
+from fsdam.engine.numerics.regression import NEGLIGIBLE, inverses
 from fsdam.engine.numerics.sample import Doubt
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.latent import latents
@@ -33,8 +33,8 @@ class Solved(Protocol):
     def doubt(self, weights: Tensor) -> Doubt:
         """The weighted sum of the rows' covariances."""
 
-    def surprises(self, deviations: Tensor) -> tuple[Tensor, Tensor]:
-        """For each measured cell, r / v and 1 / v, where r and v are its residual and variance given the rest."""
+    def surprises(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        """For these measured cells, r / v and 1 / v, where r and v are its residual and variance given the rest."""
 
 
 class InCells:
@@ -46,15 +46,15 @@ class InCells:
     def __init__(self, gaussian: Gaussian, unknowns: Unknowns) -> None:
         self.unknowns, self.precision = unknowns, gaussian.precision()
         self.padded, self.centre = pad(self.precision, (0, 1, 0, 1)), gaussian.mean.take(unknowns.markers)
-        deviations = unknowns.put(unknowns.measured - gaussian.mean, self.centre.new_zeros(()))
-        self.pull = (deviations @ self.precision).take(unknowns.places)
+        self.deviations = unknowns.deviations(gaussian.mean)
+        self.pull = (self.deviations @ self.precision).take(unknowns.places)
 
     def solve(self, sites: Sites) -> None:
         diagonal, self.covariances = pad(sites.precision, (0, 1), value=1), []
         for group in self.unknowns.groups():
             block = self.padded.take(group.pairs)
-            block.diagonal(dim1=1, dim2=2).add_(diagonal.take(group.slots))
-            self.covariances.append(torch.linalg.inv(block))
+            block.diagonal().T.add_(diagonal.take(group.slots))
+            self.covariances.append(inverses(block))
         self.means = self.centre + self._times(sites.shift - sites.precision * self.centre - self.pull)
 
     def _gathered(self, parts: list[Tensor]) -> Tensor:
@@ -68,10 +68,10 @@ class InCells:
 
     def _times(self, values: Tensor) -> Tensor:
         values = pad(values, (0, 1))
-        return self._gathered([(part.mT * values.take(group.slots)[..., None]).sum(1) for group, part in self._each()])
+        return self._gathered([(part * values.take(group.slots)).sum(1) for group, part in self._each()])
 
     def variances(self) -> Tensor:
-        return self._gathered([part.diagonal(dim1=1, dim2=2) for part in self.covariances])
+        return self._gathered([part.diagonal().T for part in self.covariances])
 
     def times(self, vectors: Tensor) -> Tensor:
         return self.unknowns.put(vectors.new_zeros(vectors.shape), self._times(vectors.take(self.unknowns.places)))
@@ -79,19 +79,18 @@ class InCells:
     def doubt(self, weights: Tensor) -> Doubt:
         total = torch.zeros_like(self.padded)
         for group, part in self._each():
-            total.view(-1).index_add_(
-                0, group.pairs.flatten(), (part * weights.take(group.rows)[:, None, None]).flatten()
-            )
+            total.view(-1).index_add_(0, group.pairs.flatten(), (part * weights.take(group.rows)).flatten())
         return Doubt(root(total[:, :-1, :-1]), torch.zeros_like(self.precision[:, :1]))
 
-    def surprises(self, deviations: Tensor) -> tuple[Tensor, Tensor]:
+    def surprises(self, places: Tensor) -> tuple[Tensor, Tensor]:
         # The diagonal of P - P_.u covariance P_u. is the precision of a cell once the unknown ones are summed out.
         _, n, p = self.unknowns.shape
         precisions = self.precision.diagonal(dim1=1, dim2=2).repeat_interleave(n, 0)
         for group, part in self._each():
-            ties = self.padded.flatten(0, 1)[group.pairs[:, :, 0] // (p + 1), :p]
-            precisions[group.rows] -= ((part @ ties) * ties).sum(1)
-        return deviations @ self.precision, precisions.view(self.unknowns.shape)
+            ties = self.padded.flatten(0, 1)[group.pairs[:, 0].T // (p + 1), :p]
+            precisions[group.rows] -= ((part.permute(2, 0, 1).contiguous() @ ties) * ties).sum(1)
+        expected = self.deviations.put(self.unknowns.places, self.means - self.centre)
+        return (expected @ self.precision).take(places), precisions.take(places)
 
 
 class InLatents:
@@ -104,46 +103,57 @@ class InLatents:
     def __init__(self, gaussian: Gaussian, unknowns: Unknowns) -> None:
         self.unknowns, self.gaussian = unknowns, gaussian
         self.centre, self.noise = gaussian.mean.take(unknowns.markers), gaussian.noise.take(unknowns.markers)
-        self.readings = gaussian.noise.reciprocal().repeat(1, unknowns.shape[1], 1)
-        self.shifts = (unknowns.measured - gaussian.mean).div_(gaussian.noise)
+        self.probes = gaussian.loadings / gaussian.noise.mT  # W
+        # A measured cell's information is loadings_j W_j'. Products with its upper triangle alone take half the time.
+        q = self.probes.shape[2]
+        self.upper = first, second = torch.triu_indices(q, q, device=self.probes.device)
+        self.squares = (gaussian.loadings.mT[:, first] * self.probes.mT[:, second]).mT
+        deviations = unknowns.deviations(gaussian.mean)
+        self.pull = deviations @ self.probes
+        self.freedoms = deviations.zero_()  # each cell's k
 
     def solve(self, sites: Sites) -> None:
-        unknowns, loadings = self.unknowns, self.gaussian.loadings
+        unknowns, loadings, pull = self.unknowns, self.gaussian.loadings, self.pull
         self.free = 1 / (1 + self.noise * sites.precision)
         shift = self.free * (sites.shift - sites.precision * self.centre)
-        self.latents = latents(
-            loadings, unknowns.put(self.readings, self.free * sites.precision), unknowns.put(self.shifts, shift)
-        )
-        self.indices = self.latents.mean @ loadings.mT
-        self.means = self.centre + self.free * self.indices.take(unknowns.places) + self.noise * shift
+        if len(unknowns.bounded):
+            pull = torch.baddbmm(pull, unknowns.put(self.freedoms, shift), loadings)
+        # What each row's information is less than a full row's.
+        self.lacking = pull.new_empty(*pull.shape, pull.shape[2])
+        triangle, (first, second) = unknowns.put(self.freedoms, self.free) @ self.squares, self.upper
+        self.lacking[..., first, second] = self.lacking[..., second, first] = triangle
+        self.latents = latents((loadings.mT @ self.probes)[:, None] - self.lacking, pull)
+        self.means = self.centre + self.free * self._indices(unknowns.places) + self.noise * shift
 
-    def _freedoms(self) -> Tensor:
-        return self.unknowns.put(self.readings.new_zeros(self.unknowns.shape), self.free)
+    def _indices(self, places: Tensor) -> Tensor:
+        return (self.latents.mean @ self.gaussian.loadings.mT).take(places)
+
+    def _spreads(self, places: Tensor) -> Tensor:
+        """The variances of those indices, over v."""
+        first, second = self.upper
+        return ((self.latents.covariance[..., first, second] * (1 + (first < second))) @ self.squares.mT).take(places)
 
     def variances(self) -> Tensor:
-        spread = self.latents.index_variances(self.gaussian.loadings).take(self.unknowns.places)
-        return self.free * (self.free * spread + self.noise)
+        return self.free * self.noise * (self.free * self._spreads(self.unknowns.places) + 1)
 
     def times(self, vectors: Tensor) -> Tensor:
-        loadings, free = self.gaussian.loadings, self._freedoms()
+        loadings, free = self.gaussian.loadings, self.freedoms
         moved = (self.latents.covariance * ((free * vectors) @ loadings)[:, :, None]).sum(3)
         return free * (moved @ loadings.mT + self.gaussian.noise * vectors)
 
     def doubt(self, weights: Tensor) -> Doubt:
         """The shared part C is taken as C W (W' C W)^-1 W' C, with W = loadings / v: Nystrom's approximation."""
         loadings, covariance = self.gaussian.loadings, self.latents.covariance
-        probes, free, q = loadings / self.gaussian.noise.mT, self._freedoms(), loadings.shape[2]
-        # loadings' K W is the information that the row lacks: that of a full row, less its own.
-        full = loadings.mT @ probes + torch.eye(q, dtype=probes.dtype, device=probes.device)
-        lacking = covariance @ full[:, None]
-        lacking.diagonal(dim1=2, dim2=3).sub_(1)
-        sums = (free.mT @ (lacking.flatten(2) * weights)).unflatten(2, (q, q))
-        image = (loadings[..., None] * sums).sum(2)
-        values, axes = torch.linalg.eigh(probes.mT @ image)
+        # For one row, C W = K loadings Cov(u) loadings' K W, and loadings' K W is the information that it lacks.
+        rowwise = (covariance @ self.lacking).flatten(2) * weights
+        sums = (rowwise.mT @ self.freedoms).unflatten(1, covariance.shape[2:])
+        image = (loadings.mT[:, :, None] * sums).sum(1)
+        values, axes = torch.linalg.eigh(image @ self.probes)
         kept = values > NEGLIGIBLE * values[:, -1:].clamp_min(1)
-        rows = (image @ (axes * values.rsqrt().where(kept, 0)[:, None])).mT
-        return Doubt(rows, (weights.mT @ free) * self.gaussian.noise)
+        rows = (axes * values.rsqrt().where(kept, 0)[:, None]).mT @ image
+        return Doubt(rows, (weights.mT @ self.freedoms) * self.gaussian.noise)
 
-    def surprises(self, deviations: Tensor) -> tuple[Tensor, Tensor]:
-        spread, noise = self.latents.index_variances(self.gaussian.loadings), self.gaussian.noise
-        return (deviations - self.indices).div_(noise), spread.div_(-noise).add_(1).div_(noise)
+    def surprises(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        measured = self.unknowns.measured
+        mean, noise = (part.expand_as(measured).take(places) for part in (self.gaussian.mean, self.gaussian.noise))
+        return (measured.take(places) - mean - self._indices(places)) / noise, (1 - self._spreads(places)) / noise

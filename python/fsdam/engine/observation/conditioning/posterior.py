@@ -69,10 +69,10 @@ class Posterior:
             inside = truncated_normal(*self._cavities(), *self._bounds(least)).mean
         return self._filled(means.index_put([unknowns.bounded], inside))
 
-    def residuals(self) -> tuple[Tensor, Tensor]:
-        """Each measured cell less its prediction from the rest of its row, and that residual's variance."""
-        scaled, precisions = self.solved.surprises(self._filled(self.solved.means).sub_(self.gaussian.mean))
-        return scaled.div_(precisions), precisions.reciprocal_()
+    def residuals(self, places: Tensor) -> tuple[Tensor, Tensor]:
+        """These measured cells less their predictions from the rest of their rows, and those residuals' variances."""
+        scaled, precisions = self.solved.surprises(places)
+        return scaled / precisions, 1 / precisions
 
     def quantiles(self, deviations: Tensor, least: Tensor) -> Tensor:
         """The rows with the unknown cells at mean + `deviations`, which are drawn with the posterior's covariance.

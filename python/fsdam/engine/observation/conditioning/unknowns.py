@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fsdam.engine.numerics.runtime import nonzero
 from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.places import Places
 
 
 class Sites(NamedTuple):
@@ -20,8 +22,8 @@ class Sites(NamedTuple):
 class Group(NamedTuple):
     """Rows with up to k unknown cells, each padded to k with a further marker that is tied to no other."""
 
-    slots: Tensor  # (rows, k) places in the list of unknown cells; a pad has the place after the last
-    pairs: Tensor  # (rows, k, k) places in the flattened (B, p + 1, p + 1) precision matrices
+    slots: Tensor  # (k, rows) places in the list of unknown cells; a pad has the place after the last
+    pairs: Tensor  # (k, k, rows) places in the flattened (B, p + 1, p + 1) precision matrices
     rows: Tensor  # (rows,) places in the flattened (B, n)
 
 
@@ -29,15 +31,17 @@ class Unknowns:
     """The cells of a table that were not measured, as a list."""
 
     def __init__(self, cells: Intervals) -> None:
-        self.shape, self.mask = cells.lower.shape, cells.lower != cells.upper
-        members, rows, self.columns = self.mask.nonzero().T
-        self.places = (members * self.shape[1] + rows) * self.shape[2] + self.columns
-        self.markers = members * self.shape[2] + self.columns  # places in a flattened (B, 1, p)
-        self.measured = cells.lower
+        self.measured, self.listed = cells.lower, Places.of(cells.lower != cells.upper)
+        self.shape, self.places, self.markers = self.listed.shape, self.listed.cells, self.listed.markers
         lower, upper = cells.lower.take(self.places), cells.upper.take(self.places)
-        self.bounded = ((lower > -torch.inf) | (upper < torch.inf)).nonzero()[:, 0]
+        self._says_something = (lower > -torch.inf) | (upper < torch.inf)
+        self.bounded = nonzero(self._says_something)
         self.lower, self.upper = lower[self.bounded], upper[self.bounded]
         self._groups: list[Group] | None = None
+
+    def seen_per_row(self) -> Tensor:
+        """How many of each row's cells are not gaps, (B, n, 1)."""
+        return self.shape[2] - self.listed.where(~self._says_something).per_row()
 
     def flat_sites(self) -> Sites:
         return Sites(*self.measured.new_zeros(2, len(self.places)))
@@ -45,6 +49,10 @@ class Unknowns:
     def put(self, table: Tensor, values: Tensor) -> Tensor:
         """Write a value for each unknown cell into a table."""
         return table.put_(self.places, values.expand_as(self.places))
+
+    def deviations(self, mean: Tensor) -> Tensor:
+        """The measured cells less their means, and 0 in the others."""
+        return self.put(self.measured - mean, mean.new_zeros(()))
 
     def groups(self) -> list[Group]:
         if self._groups is None:
@@ -54,16 +62,14 @@ class Unknowns:
     def _grouped(self) -> Iterator[Group]:
         """A solve costs k^3, so many rows are split by k. Few go in one group, as each has its overhead."""
         _, n, p = self.shape
-        counts = self.mask.sum(2).flatten()
-        starts, columns = counts.cumsum(0) - counts, pad(self.columns, (0, 1), value=p)
+        counts = self.listed.per_row().flatten()
+        starts, columns = counts.cumsum(0) - counts, pad(self.markers % p, (0, 1), value=p)
         most = int(counts.max()) if len(self.places) else 0
         while most:
             fewest = 0 if len(counts) * most**2 < 20_000 else most * 3 // 4
-            rows = ((counts > fewest) & (counts <= most)).nonzero()[:, 0]
-            steps = torch.arange(most, device=rows.device)
-            slots = (starts[rows, None] + steps).masked_fill_(steps >= counts[rows, None], len(self.places))
+            rows = nonzero((counts > fewest) & (counts <= most))
+            steps = torch.arange(most, device=rows.device)[:, None]
+            slots = (starts[rows] + steps).masked_fill_(steps >= counts[rows], len(self.places))
             across = columns.take(slots)
-            yield Group(
-                slots, ((across + (rows // n * (p + 1))[:, None]) * (p + 1))[:, :, None] + across[:, None], rows
-            )
+            yield Group(slots, ((across + rows // n * (p + 1)) * (p + 1))[:, None] + across, rows)
             most = int(counts.masked_fill(counts > fewest, 0).max())

@@ -11,9 +11,9 @@ which is the Laplace log-likelihood of x, a row, up to a constant.
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.regression import NEGLIGIBLE, solve
-from fsdam.engine.numerics.runtime import BLOCK_CELLS
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.numerics.regression import NEGLIGIBLE, inverses
+from fsdam.engine.numerics.runtime import by_variables
+from fsdam.engine.numerics.sample import sum_of_squares
 from fsdam.engine.observation.constants import (
     CHANCE,
     EXACT_CURVE,
@@ -25,16 +25,14 @@ from fsdam.engine.observation.constants import (
     WORTH_A_LOG,
     WORTH_A_SHIFT,
 )
-from fsdam.engine.observation.intervals import Intervals
 
 from .em import maximise
 
 
 def predictions(scores: Tensor, weights: Tensor) -> Tensor:
     """Each column of normal scores (B, n, p) from the others, with unit variance."""
-    gaussian = maximise(scores, weights, None)
-    predicted = scores - gaussian.mean - condition(gaussian, Intervals(scores, scores)).residuals()[0]
-    return predicted / (weights.mT @ predicted.square() + 1e-6).sqrt()
+    predicted = maximise(scores, weights, None).predictions(scores)
+    return predicted.div_((sum_of_squares(predicted, weights) + 1e-6).sqrt())
 
 
 def best_shifts(u: Tensor, predicted: Tensor, weights: Tensor, positive: Tensor) -> Tensor:
@@ -43,9 +41,7 @@ def best_shifts(u: Tensor, predicted: Tensor, weights: Tensor, positive: Tensor)
     The series are (B, p, n). u is not negative and has a median near 1, and a cell that should have no say has
     weight 0. A plain log is open only to the markers that are `positive`.
     """
-    step = max(1, BLOCK_CELLS[u.device.type] // (4 * len(u) * u.shape[2]))
-    parts = zip(*(series.split(step, 1) for series in (u, predicted, weights)), strict=True)
-    given, logs = torch.cat([_likelihoods(*part) for part in parts], 1).split([1, len(SHIFTS)], 2)
+    given, logs = by_variables(_likelihoods, [u, predicted, weights], dim=1, copies=4).split([1, len(SHIFTS)], 2)
     shifts, size = u.new_tensor(SHIFTS), weights.sum(2, keepdim=True).square() / weights.square().sum(2, keepdim=True)
     gains = logs - given - WORTH_A_SHIFT * (shifts > 0)
     gains, best = gains.masked_fill((shifts == 0) & ~positive, -torch.inf).max(2, keepdim=True)
@@ -68,7 +64,8 @@ def _likelihoods(u: Tensor, predicted: Tensor, weights: Tensor) -> Tensor:
     candidates, weighted = torch.cat([u, logs], 2), spline * weights.mT
     gram = weighted @ spline.mT
     gram.diagonal(dim1=2, dim2=3).add_(1e-6)
-    misfit = (candidates - solve(gram, weighted @ candidates.mT).mT @ spline).abs_() @ weights
+    inverse = inverses(gram.flatten(0, 1).permute(1, 2, 0).contiguous()).permute(2, 0, 1).reshape(gram.shape)
+    misfit = (candidates - candidates @ weighted.mT @ inverse.contiguous() @ spline).abs_() @ weights
     # On an exact curve all that is left is the spline's own error, which says nothing of the noise.
     spread = (candidates - candidates @ weights).abs_() @ weights
     log_slopes = torch.nn.functional.pad(-logs @ weights, (0, 0, 1, 0))

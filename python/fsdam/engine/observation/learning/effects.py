@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
-from fsdam.engine.numerics.sample import effective_size
+from fsdam.engine.numerics.sample import effective_size, sum_of_squares
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
 from fsdam.engine.observation.constants import MOST_ROUNDS, PRIOR_GROUPS
 from fsdam.engine.observation.covariates import Effects
@@ -110,7 +110,7 @@ def fit_effects(
         effects = found if effects is None else choose(running, found, effects)
         move = design.offset(effects) - offset
         offset += move
-        running = running & unsettled(2 * move, weights)
+        running = running & unsettled(sum_of_squares(2 * move, weights), weights)
         if not running.any():
             break
         if known is None and not adjusted.complete:

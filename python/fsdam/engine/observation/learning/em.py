@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.nested import choose
+from fsdam.engine.numerics.pca import covariance_rows
 from fsdam.engine.numerics.sample import Doubt, effective_size
 from fsdam.engine.observation.conditioning import Posterior, Unknowns
 from fsdam.engine.observation.constants import MOST_ROUNDS, SETTLED, WIDE_ROUNDS
 from fsdam.engine.observation.gaussian import Gaussian, from_moments
 from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.places import Places
 
 
 def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
@@ -16,22 +18,19 @@ def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
     if cells.complete:
         return maximise(cells.lower, weights, None)
     y = cells.nearest(weights.new_zeros(()))
-    coverage = (weights.mT @ cells.seen().to(y.dtype)).clamp_min(1e-3)
+    coverage = (1 - Places.of(~cells.seen()).per_marker(weights)).clamp_min(1e-3)
     return maximise(y.div_(coverage.sqrt()), weights, None)
 
 
 def maximise(y: Tensor, weights: Tensor, doubt: Doubt | None, last: Gaussian | None = None) -> Gaussian:
     """The M-step: S = Cov(E[y | cells]) + E[Cov(y | cells)], from the expected rows and the doubt about them."""
-    mean, size = weights.mT @ y, effective_size(weights)
-    rows = (y - mean).mul_(weights.sqrt())
-    if doubt is None:
-        return from_moments(mean, rows, 0.0, size)
-    return from_moments(mean, torch.cat([rows, doubt.rows], 1), doubt.rest, size, last)
+    mean, rows = covariance_rows(y, weights, doubt)
+    return from_moments(mean, rows, 0.0 if doubt is None else doubt.rest, effective_size(weights), last)
 
 
-def unsettled(move: Tensor, weights: Tensor) -> Tensor:
-    """Whether any marker's root mean square move in a round exceeds SETTLED / sqrt(rows), (B, 1, 1)."""
-    return (weights.mT @ move.square_()).amax(2, keepdim=True) > SETTLED**2 * weights.square().sum(1, keepdim=True)
+def unsettled(moves: Tensor, weights: Tensor) -> Tensor:
+    """Whether any marker's mean square move in a round, (B, 1, p), exceeds SETTLED^2 / rows."""
+    return moves.amax(2, keepdim=True) > SETTLED**2 / effective_size(weights)
 
 
 def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = None) -> Gaussian:
@@ -39,17 +38,22 @@ def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = Non
     if cells.complete:
         return first_guess(cells, weights)
     gaussian = first_guess(cells, weights) if start is None else start
-    unknowns, sites, last = Unknowns(cells), None, cells.nearest(gaussian.mean)
+    unknowns, sites = Unknowns(cells), None
+    last = cells.map(lambda bound: bound.take(unknowns.places)).nearest(gaussian.mean.take(unknowns.markers))
     # What a round leaves undone is about its move times the odds that a cell is unknown.
-    unknown = weights.mT @ unknowns.mask.to(weights.dtype)
-    odds = (unknown / (1 - unknown)).clamp_max(1)
+    unknown = unknowns.listed.per_marker(weights)
+    odds = unknown / (1 - unknown).maximum(unknown)
     running = torch.ones_like(weights[:, :1], dtype=torch.bool)
     for _ in range(WIDE_ROUNDS if gaussian.loadings.shape[2] < unknowns.shape[2] else MOST_ROUNDS):
         posterior = Posterior(gaussian, unknowns, 2 * (sites is None), sites)
         y = posterior.mean()
         gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights), gaussian), gaussian)
-        running = running & unsettled(last.sub_(y).mul_(odds), weights)
+        expected = y.take(unknowns.places)
+        running = running & unsettled(
+            odds.square() * unknowns.listed.per_marker(weights, (expected - last).square()), weights
+        )
         if not running.any():
             break
-        last, sites = y, posterior.matched_sites()
+        last, sites = expected, posterior.matched_sites()
+        del posterior, y  # each holds a table
     return gaussian

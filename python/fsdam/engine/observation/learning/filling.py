@@ -5,11 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import home, over_blocks, row_blocks
+from fsdam.engine.numerics.runtime import any_of, home, nonzero, over_blocks, row_blocks
 from fsdam.engine.observation.constants import OVERWHELMING, THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
+from fsdam.engine.observation.places import Places
 from fsdam.engine.observation.scales import Cells
-from fsdam.engine.observation.wild import far_cells
 
 
 class Filled(NamedTuple):
@@ -26,47 +26,53 @@ def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights:
     seen = None if reading.cells.complete else reading.cells.seen()
     bounded = reading.offset is None and (sides is not None or scales.items.columns.numel() > 0)
     extreme = torch.zeros_like(weights, dtype=torch.bool)
-    if (far := far_cells(reading.with_wild or reading.cells, observer.fences())) is not None:
-        count = far.sum(2, keepdim=True)
-        extreme = (count >= THROUGHOUT[1]) & (count >= THROUGHOUT[0] * (~cells.x.isnan()).sum(2, keepdim=True))
-        extreme |= (y.abs() > OVERWHELMING).logical_and_(far).any(2, keepdim=True)
+    if far := reading.far:
+        extreme.view(-1)[far.rows[y.take(far.cells).abs() > OVERWHELMING]] = True
+        count = far.per_row().flatten()
+        rows = nonzero(count >= THROUGHOUT[1])
+        present = (~cells.x.flatten(0, 1)[rows].isnan()).sum(1)
+        extreme.view(-1)[rows[count[rows] >= THROUGHOUT[0] * present]] = True
 
     tallies = weights.new_zeros(len(y), 3, y.shape[2])
-    for place, side, at_end in ((0, -1, cells.x <= scales.lowest), (1, 1, cells.x >= scales.highest)):
-        marked = at_end if sides is None else at_end | (sides == side)
-        if marked.any():
-            tallies[:, place, None] = weights.mT @ (marked if wild is None else marked & ~wild).to(weights.dtype)
+    for place, side, end in ((0, -1, scales.lowest), (1, 1, scales.highest)):
+        if sides is not None or end.isfinite().any():
+            marked = cells.x <= end if side < 0 else cells.x >= end
+            marked = marked if sides is None else marked | (sides == side)
+            tallies[:, place, None] = Places.of(marked if wild is None else marked & ~wild).per_marker(weights)
     if wild is not None:
-        tallies[:, 2] = wild.sum(1)
+        tallies[:, 2, None] = Places.of(wild).per_marker(torch.ones_like(weights))
     return Filled(
         y,
-        None if seen is None or seen.all() else seen,
+        seen if seen is not None and any_of(~seen) else None,
         reading.face.nan_to_num() if bounded else None,
         extreme,
         tallies,
     )
 
 
-def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor) -> Filled:
-    """The same for a long table, which may stay on the host."""
+def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor, overwrite: bool) -> Filled:
+    """The same for a long table, which may stay on the host, and be overwritten there."""
     (_, n, p), device = cells.x.shape, weights.device
-    y = torch.empty(cells.x.shape, dtype=torch.float64, device=home(cells.x.nbytes, device))
-    seen, face, extreme, tallies = None, None, [], weights.new_zeros(len(y), 3, p)
-    blocks = list(row_blocks(n, p, device, units=0))
+    place = home(cells.x.nbytes, device)
+    y = cells.x if overwrite and place == cells.x.device else cells.x.new_empty(cells.x.shape, device=place)
+    # Memory that is never written to costs nothing. Of `face`, only the order is used.
+    seen, face = torch.empty_like(y, dtype=torch.bool), torch.empty_like(y, dtype=torch.float32)
+    extreme, blocks = torch.empty_like(weights, dtype=torch.bool), row_blocks(n, p, device, units=0)
 
-    def filled(rows: slice) -> Filled:
+    def filled(rows: slice) -> tuple[bool, Tensor]:
         block = cells.rows(rows, device)
         reading = observer.read(block)
-        return fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
+        part = fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
+        y[:, rows], seen[:, rows] = part.y, True if part.seen is None else part.seen
+        extreme[:, rows] = part.extreme
+        if part.face is not None:
+            face[:, rows] = part.face
+        return part.face is not None, part.tallies
 
-    for rows, part in zip(blocks, over_blocks(filled, blocks, device), strict=True):
-        y[:, rows] = part.y
-        if part.seen is not None:
-            seen = torch.ones_like(y, dtype=torch.bool) if seen is None else seen
-            seen[:, rows] = part.seen
-        if part.face is not None or face is not None:
-            face = y.float() if face is None else face  # only its order is used
-            face[:, rows] = part.y if part.face is None else part.face
-        extreme.append(part.extreme)
-        tallies += part.tallies
-    return Filled(y, seen, face, torch.cat(extreme, 1), tallies)
+    faced, tallies = zip(*over_blocks(filled, blocks, device), strict=True)
+    for rows, has_face in zip(blocks, faced, strict=True):
+        if any(faced) and not has_face:
+            face[:, rows] = y[:, rows]
+    return Filled(
+        y, seen if any_of(~seen) else None, face if any(faced) else None, extreme, sum(tallies[1:], tallies[0])
+    )

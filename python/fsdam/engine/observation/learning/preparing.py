@@ -15,16 +15,16 @@ from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.observer import Observer
-from fsdam.engine.observation.scales import Cells
-from fsdam.engine.observation.wild import tamed, wild_cells
+from fsdam.engine.observation.scales import Cells, Scales
+from fsdam.engine.observation.wild import screen, tamed
 
 from .effects import Design, fit_effects
 from .em import first_guess, fit_gaussian
-from .filling import Filled, fill, fill_in_blocks
+from .filling import fill, fill_in_blocks
 from .margins import Request, learn_scales
 
 SEARCH_ROWS = 12_000  # settle a few thousand parameters; longer data is thinned for the Gaussian and the search
-REPORTED_ROWS = 150_000  # settle the errors and correlations of a longer table to about 0.002
+REPORTED_ROWS = 100_000  # settle the errors and correlations of a longer table to about 0.003
 SCALE_ROWS = (200, 2000)  # settle a marker's scale; as many as make SCALE_CELLS, within this range
 SCALE_CELLS = 2_000_000
 LONE_ROWS = (4, 0.002)  # rows that are far out throughout are mishaps up to this number or share; more are a subgroup
@@ -45,8 +45,18 @@ class Prepared(NamedTuple):
     aside: Tensor  # (B, n, 1): lone rows that are far out throughout, and in `sample` are 0 with no weight
 
 
-def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[Scaling], Scaling]) -> Prepared:
-    """`cells` may stay on the host, and are not changed. `scaled` turns means and spreads into the scaling to use."""
+def prepare(
+    cells: Cells,
+    weights: Tensor,
+    request: Request,
+    scaled: Callable[[Scaling], Scaling],
+    tick: Callable[[], None],
+    overwrite: bool,
+) -> Prepared:
+    """`scaled` turns means and spreads into the scaling to use, and `tick` hears that the work goes on.
+
+    `cells` may stay on the host. If the caller has no more use for them, `overwrite` saves a copy of a long table.
+    """
     weights = weights / weights.sum(1, keepdim=True)
     if not weights.all():
         cells = cells.without((weights == 0).to(cells.x.device))
@@ -54,13 +64,16 @@ def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[S
     most = min(max(SCALE_ROWS[0], SCALE_CELLS // p), SCALE_ROWS[1])
     order = _outwards(cells.x, weights) if n > most else None
     some, their_weights = _every_so_often(cells, weights, order, SEARCH_ROWS)
-    observer = _observer(*_every_so_often(cells, weights, order, most), some, their_weights, request)
+    tick()
+    scales = learn_scales(*_every_so_often(cells, weights, order, most), request)
+    tick()
+    observer = _observer(scales, some, their_weights, request)
+    tick()
 
     if n > SEARCH_ROWS:
-        filled = fill_in_blocks(observer, cells, weights)
         if observer.effects.coefficients:  # every row has something to say of its plate
-            observer = _with_all_rows(observer, filled, cells, weights, request)
-            filled = fill_in_blocks(observer, cells, weights)
+            observer = _with_all_rows(observer, cells, weights, request)
+        filled = fill_in_blocks(observer, cells, weights, overwrite)
     reading = observer.read(some)
     posterior = None if reading.cells.complete else condition(observer.gaussian, reading.cells)
     thinned = fill(observer, some, reading, reading.face if posterior is None else posterior.mean(), their_weights)
@@ -81,6 +94,7 @@ def prepare(cells: Cells, weights: Tensor, request: Request, scaled: Callable[[S
     first, moments = observer.scaling, spread(replace(sample, seen=None))
     scaling = scaled(Scaling(first.undo(moments.centre), first.scale * moments.scale))
     change = Scaling(first.apply(scaling.centre), scaling.scale / first.scale)
+    del posterior
     intervals, sample = reading.cells.map(change.apply), rescale(sample, change)
     mean = change.apply(moments.centre)
     variances = replace(sample, seen=None).errors(lambda _: mean)
@@ -109,7 +123,7 @@ def _without(weights: Tensor, rows: Tensor) -> Tensor:
 
 def _outwards(x: Tensor, weights: Tensor) -> Tensor:
     """The rows in an order that is the data's own, whatever the table's order, units and signs."""
-    sample = observe(x.clone() if x.sum().isnan() else x, weights)
+    sample = observe(x, weights)
     scaling = spread(sample)
     return argsort(sample.collect(lambda _, block: block.mask(scaling.apply(block.y)).norm(dim=2)))[..., None]
 
@@ -128,11 +142,11 @@ def _every_so_often(cells: Cells, weights: Tensor, order: Tensor | None, most: i
     return combine(lambda part: part.to(weights.device), cells), weights / weights.sum(1, keepdim=True)
 
 
-def _observer(few: Cells, few_weights: Tensor, cells: Cells, weights: Tensor, request: Request) -> Observer:
-    """Scales from a few rows. Then effects and the Gaussian, with far cells at their fences and wild ones as gaps."""
-    scales = learn_scales(few, few_weights, request)
-    h = scales.apply(scales.censoring(cells).x).clamp(scales.low_fence, scales.high_fence)
-    scaling = spread(observe(h, weights))
+def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -> Observer:
+    """The effects and the Gaussian, with far cells at their fences and wild ones as gaps."""
+    scaling = spread(
+        observe(scales.apply(scales.censoring(cells).x).clamp(scales.low_fence, scales.high_fence), weights)
+    )
     zero = torch.zeros_like(scaling.centre)
     observer = Observer(scales, scaling, Effects.none(zero), Gaussian(zero, zero.mT[..., :0], zero + 1))
     intervals, fences = observer.unscreened(cells).cells, observer.fences()
@@ -142,15 +156,17 @@ def _observer(few: Cells, few_weights: Tensor, cells: Cells, weights: Tensor, re
         intervals = intervals.less(design.offset(observer.effects))
     robust = tamed(intervals, fences)
     guess = first_guess(robust, weights)
-    if (wild := wild_cells(guess, intervals, fences)) is not None:
-        robust = robust.without(wild)
+    wild = screen(guess, intervals, fences).wild
+    del intervals
+    if wild:
+        robust = robust.without(wild.mask())
         guess = first_guess(robust, weights)
     return observer._replace(gaussian=guess if robust.complete else fit_gaussian(robust, weights, guess))
 
 
-def _with_all_rows(observer: Observer, filled: Filled, cells: Cells, weights: Tensor, request: Request) -> Observer:
+def _with_all_rows(observer: Observer, cells: Cells, weights: Tensor, request: Request) -> Observer:
     """One more M-step of the effects, on every row."""
     assert cells.covariates is not None
     design = Design(cells.covariates.to(weights.device), request.roles, weights)
-    y = observer.fences().nearest(filled.y.to(weights.device)) + design.offset(observer.effects)
-    return observer._replace(effects=design.effects(y))
+    y = observer.fences().nearest(fill_in_blocks(observer, cells, weights, overwrite=False).y.to(weights.device))
+    return observer._replace(effects=design.effects(y.add_(design.offset(observer.effects))))
