@@ -1,4 +1,5 @@
 ENV := tools/in-env
+export FSDAM_OUTSIDE_DATA ?= $(CURDIR)/../shared/data
 
 .PHONY: demo test install lint test-python test-r check-r check-stock check-dependencies docs bench paper
 
@@ -6,7 +7,9 @@ demo: install
 	mkdir -p out
 	$(ENV) Rscript tools/demo.R out/demo.pdf
 
-test: lint test-python check-r check-stock
+# On two cores: the Python tests on one, and the other checks in turn on the other.
+test: install
+	$(MAKE) --jobs=2 --old-file=install test-python lint check-r check-stock
 
 # The environment finds the Python package in the checkout, so only the R package needs installing.
 install:
@@ -22,7 +25,7 @@ test-python: install
 	$(ENV) pytest -q
 
 test-r:
-	FSDAM_OUTSIDE_DATA=$(CURDIR)/../shared/data $(ENV) Rscript -e 'testthat::test_local()'
+	$(ENV) Rscript -e 'testthat::test_local()'
 
 # Builds the vignettes, and runs the examples and testthat.
 check-r:

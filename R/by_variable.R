@@ -10,7 +10,7 @@ observation_options <- function(data, transformation, lower, upper, adjust, pres
     if (is.null(value) || (length(value) == 1 && is.null(names(value)))) {
       return(scalars(stats::setNames(list(value), name), call)[[name]])
     }
-    by_variable(value, name, is_kind, kinds, data, call)
+    by_variable(value, name, is_kind, kinds, n_markers(data, adjust, preserve), call)
   }
   without_nulls(list(
     transformation = for_all_or_each(transformation, "transformation", is.character, "text"),
@@ -20,11 +20,15 @@ observation_options <- function(data, transformation, lower, upper, adjust, pres
   ))
 }
 
-# A vector that is named by variable, or has a value for every column, as the engine takes it.
-by_variable <- function(given, name, is_kind, kinds, data, call) {
+n_markers <- function(data, adjust, preserve) {
+  NCOL(data) - sum(colnames(data) %in% c(adjust, preserve))
+}
+
+# A vector that is named by variable, or has a value for each of the `p` markers, as the engine takes it.
+by_variable <- function(given, name, is_kind, kinds, p, call) {
   values <- unlist(given)
-  if (!is_kind(values) || (is.null(names(values)) && length(values) != NCOL(data))) {
-    refuse(name, paste(kinds, "for variables by name, or for every column in order"), given, call)
+  if (!is_kind(values) || (is.null(names(values)) && length(values) != p)) {
+    refuse(name, paste(kinds, "for variables by name, or for every marker in order"), given, call)
   }
   if (twice <- anyDuplicated(names(values))) {
     abort(sprintf("`%s` names \"%s\" more than once.", name, names(values)[twice]), call)

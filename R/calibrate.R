@@ -19,6 +19,6 @@ fsdam_calibrate <- function(fit, newdata, weights = NULL) {
   check_fit(fit, call)
   reply <- ask_of_rows("calibrate", fit, newdata, list(sample_weight = as_weights(weights, call)), call)
   fit$model$state <- reply$state
-  fit$description <- reply$description
+  fit[c("description", "overview")] <- reply[c("description", "overview")]
   fit
 }

@@ -52,8 +52,8 @@
 #' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell at
 #'   or beyond a limit is censored there.
 #' @param adjust Names of columns of `dat` that are covariates and not markers, such as the plate: groups
-#'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
-#'   are groups. [fsdam_calibrate()] learns further plates.
+#'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
+#'   and five rows to a value on average, are groups. [fsdam_calibrate()] learns further plates.
 #' @param preserve Names of columns whose effect must survive the adjustment, such as the arm. New rows
 #'   need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
 #'   the `statistic` of [fsdam_bootstrap()].
@@ -113,8 +113,8 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
       tau3 = control$tau3
     ),
     exact = c(
-      list(direction = as_direction(direction, dat, call)), scalars(list(n_init = n_starts), call),
-      scalars(control[c("alpha", "max_iter", "tol")], call), observed
+      list(direction = as_direction(direction, n_markers(dat, adjust, preserve), call)),
+      scalars(list(n_init = n_starts), call), scalars(control[c("alpha", "max_iter", "tol")], call), observed
     )
   )
   own <- lapply(own, without_nulls)
@@ -161,14 +161,14 @@ as_device <- function(gpu, name, call) {
   if (gpu < 0) "cpu" else sprintf("cuda:%.0f", gpu)
 }
 
-as_direction <- function(direction, data, call) {
+as_direction <- function(direction, p, call) {
   if (is.null(direction)) {
     return(NULL)
   }
   if (is.character(direction)) {
     return(one_of(direction, c("consistent", "contrast", "increasing"), "direction", call))
   }
-  by_variable(direction, "direction", is.numeric, "1, -1 or 0", data, call)
+  by_variable(direction, "direction", is.numeric, "1, -1 or 0", p, call)
 }
 
 #' Further settings of a fit

@@ -3,7 +3,7 @@
 #' A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 #' most. Its caption says what it left out; `sub = ""` removes that. A marker on a log scale gets a log axis.
 #' A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
-#' [autoplot()][autoplot.fsdam] draws the same with ggplot2.
+#' [autoplot()][autoplot.fsdam] draws all but the history and the scatterplot with ggplot2.
 #'
 #' @param x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param which One of
@@ -62,7 +62,7 @@ plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterpl
   )
   paired <- which == "scatterplot"
   pair <- if (paired) c(several(if (is.null(dim.1)) 1 else dim.1), several(if (is.null(dim.2)) 2 else dim.2))
-  words <- list(variables = "c(dim.1, dim.2)")[paired]
+  words <- if (paired) list(variables = "c(dim.1, dim.2)", n_components = "k") else list()
   numbers <- figure(which, x, rows, k, options, substitute(group), call, words, pair)
   invisible(switch(which,
     mse = draw_errors(numbers, style),

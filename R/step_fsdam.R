@@ -8,7 +8,7 @@
 #' @param recipe A recipe.
 #' @param ... Selectors of numeric variables.
 #' @param num_comp The number of components, which can be tuned. More than the variables allow means as
-#'   many as they do; 0 leaves them as they are.
+#'   many as they do, or with `joint` as many as [monotone_factors()] finds; 0 leaves them as they are.
 #' @param options A list of further arguments to [fsdam()], or to [monotone_factors()].
 #' @param joint Whether to fit [monotone_factors()] in place of [fsdam()].
 #' @param prefix The start of the new variables' names.

@@ -47,8 +47,8 @@ for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"
 or beyond a limit is censored there.}
 
 \item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
-or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values
-are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
+or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
+and five rows to a value on average, are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
 
 \item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
 need not have them. Preserving an outcome overstates a later test of it, unless that test comes from

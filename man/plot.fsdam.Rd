@@ -87,7 +87,7 @@ The numbers that were drawn, as a list, invisibly.
 A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 most. Its caption says what it left out; \code{sub = ""} removes that. A marker on a log scale gets a log axis.
 A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
-\link[=autoplot.fsdam]{autoplot()} draws the same with ggplot2.
+\link[=autoplot.fsdam]{autoplot()} draws all but the history and the scatterplot with ggplot2.
 }
 \examples{
 \dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}

@@ -27,7 +27,7 @@ step_fsdam(
 \item{...}{Selectors of numeric variables.}
 
 \item{num_comp}{The number of components, which can be tuned. More than the variables allow means as
-many as they do; 0 leaves them as they are.}
+many as they do, or with \code{joint} as many as \code{\link[=monotone_factors]{monotone_factors()}} finds; 0 leaves them as they are.}
 
 \item{options}{A list of further arguments to \code{\link[=fsdam]{fsdam()}}, or to \code{\link[=monotone_factors]{monotone_factors()}}.}
 

@@ -1,6 +1,7 @@
 """Data and measures that the Python tests share."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,20 @@ import fsdam
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "testthat" / "fixtures"
-SHARED = ROOT.parent / "shared" / "data"
+SHARED = Path(os.environ.get("FSDAM_OUTSIDE_DATA", ROOT.parent / "shared" / "data"))
 CRAN_CASES = json.loads((FIXTURES / "cran_histories.json").read_text())
 
 # One quick estimator of each kind.
 QUICK = {
     "FSDAM": lambda m=2, **options: fsdam.FSDAM(m, random_state=0, **options),
     "NonlinearPCA": lambda m=2, **options: fsdam.NonlinearPCA(m, hidden_units=4, tol=1e3, random_state=0, **options),
+    "MonotoneFactors": lambda m=2, **options: fsdam.MonotoneFactors(m, tol=1e-2, random_state=0, **options),
     "PublishedFSDAM": lambda m=2, **options: fsdam.PublishedFSDAM(
         m, hidden_units=8, epochs=20, random_state=0, **options
     ),
 }
 every_estimator = pytest.mark.parametrize("make", QUICK.values(), ids=list(QUICK))
-gap_takers = pytest.mark.parametrize("make", list(QUICK.values())[:2], ids=list(QUICK)[:2])
+gap_takers = pytest.mark.parametrize("make", list(QUICK.values())[:3], ids=list(QUICK)[:3])
 
 
 def data_file(name):

@@ -47,7 +47,7 @@ calls <- alist(
   "fit, joint" = joint <- monotone_factors(x, 3, lower = size$limit, verbose = FALSE),
   "transform" = predict(fit, x),
   "transform, one row" = predict(fit, x[1, ]),
-  "inverse" = fitted(fit),
+  "reconstruct" = fitted(fit, 3),
   "impute" = predict(fit, gappy, "imputed"),
   "batch: normal scores" = predict(fit, batch, "normal"),
   "batch: joint scores" = predict(joint, batch),

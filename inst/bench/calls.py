@@ -1,4 +1,4 @@
-"""Time every public call in Python, on one size. calls.R does the same in R."""
+"""Time every public call in Python, on one size. calls.R does the same in R, where a fit holds its rows' scores."""
 
 import sys
 from collections.abc import Callable
@@ -32,16 +32,15 @@ def main(folder: Path, name: str, slow: bool) -> None:
     adjusted = fsdam.FSDAM(COMPONENTS, lower=LIMIT, adjust="plate", **quiet)
     joint = fsdam.MonotoneFactors(COMPONENTS, lower=LIMIT, **quiet)
     model.fit(x[:100, :5]).summary()  # first-use costs belong to start-up
-    costs = {"fit": measure(lambda: model.fit(x))}
-    scores = model.transform(x)
+    costs = {"fit": measure(lambda: model.fit_transform(x))}
     calls = {
-        "fit, limits": lambda: limited.fit(x),
-        "fit, 20% missing": lambda: fsdam.FSDAM(COMPONENTS, **quiet).fit(gappy),
-        "fit, adjusted": lambda: adjusted.fit(study),
-        "fit, joint": lambda: joint.fit(x),
+        "fit, limits": lambda: limited.fit_transform(x),
+        "fit, 20% missing": lambda: fsdam.FSDAM(COMPONENTS, **quiet).fit_transform(gappy),
+        "fit, adjusted": lambda: adjusted.fit_transform(study),
+        "fit, joint": lambda: joint.fit_transform(x),
         "transform": lambda: model.transform(x),
         "transform, one row": lambda: model.transform(x[:1]),
-        "inverse": lambda: model.inverse_transform(scores),
+        "reconstruct": lambda: model.inverse_transform(model.transform(x)),
         "impute": lambda: model.impute(gappy),
         "batch: normal scores": lambda: model.normal_scores(x[:some]),
         "batch: joint scores": lambda: joint.transform(x[:some]),
@@ -62,9 +61,11 @@ def main(folder: Path, name: str, slow: bool) -> None:
     }
     if slow:
         calls |= {
-            "fit, weighted": lambda: fsdam.FSDAM(COMPONENTS, **quiet).fit(x, sample_weight=weights),
-            "fit, published": lambda: fsdam.PublishedFSDAM(COMPONENTS, epochs=size.epochs, **quiet).fit(x),
-            "fit, NonlinearPCA": lambda: fsdam.NonlinearPCA(COMPONENTS, transformation="auto", **quiet).fit(x),
+            "fit, weighted": lambda: fsdam.FSDAM(COMPONENTS, **quiet).fit_transform(x, sample_weight=weights),
+            "fit, published": lambda: fsdam.PublishedFSDAM(COMPONENTS, epochs=size.epochs, **quiet).fit_transform(x),
+            "fit, NonlinearPCA": lambda: fsdam.NonlinearPCA(COMPONENTS, transformation="auto", **quiet).fit_transform(
+                x
+            ),
             "check_monotone": lambda: fsdam.check_monotone(x),
             "stability": lambda: fsdam.stability(model, x, min(size.n_boot, 20), random_state=1),
         }

@@ -28,7 +28,7 @@ SIZES = {
 }
 
 
-def assays(n: int, p: int, plate_sd: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+def assays(n: int, p: int, plate_sd: float = 0.0, unseen: int = UNSEEN) -> tuple[np.ndarray, np.ndarray]:
     """Training and unseen rows of raw readings: dose-response curves on three correlated latents.
 
     Some markers cross-react, the noise is multiplicative, and about one cell in twenty is reported at the LIMIT.
@@ -37,7 +37,7 @@ def assays(n: int, p: int, plate_sd: float = 0.0) -> tuple[np.ndarray, np.ndarra
     reads = np.eye(3)[:, rng.permutation(p) % 3] + 0.3 * rng.random((3, p)) * (rng.random((3, p)) < 0.2)
     hill, half, top = rng.uniform(0.8, 3, p), rng.normal(0, 0.8, p), LIMIT * 10 ** rng.uniform(1.5, 3, p)
     plates = plate_sd * rng.standard_normal((PLATES, p))
-    dose = (rng.standard_normal((n + UNSEEN, 3)) + 0.4 * rng.standard_normal((n + UNSEEN, 1))) @ reads
+    dose = (rng.standard_normal((n + unseen, 3)) + 0.4 * rng.standard_normal((n + unseen, 1))) @ reads
     noise = rng.normal(0, 0.2, dose.shape) + plates[np.arange(len(dose)) % PLATES]
     values = np.maximum(top * (0.005 + 1 / (1 + np.exp(hill * (half - dose)))) * np.exp(noise), LIMIT)
     return values[:n], values[n:]

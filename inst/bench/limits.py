@@ -1,15 +1,27 @@
-"""Growth with size, start-up from R, and a GPU's speed where there is one."""
+"""Growth with size, the widest tables, start-up from R, and a GPU's speed where there is one."""
 
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import baseline
+import numpy as np
 import pandas as pd
 import torch
 from cases import COMPONENTS, assays, measure
+from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import fsdam
+
+# Rows, columns, the share of gaps, and the number of components.
+WIDEST = {
+    "700 x 20,000, 5% missing": (700, 20_000, 0.05, COMPONENTS),
+    "700 x 78,000, 5% missing": (700, 78_000, 0.05, COMPONENTS),
+    "23 x 240,000": (23, 240_000, 0, COMPONENTS),
+    "500 x 1,000, all components": (500, 1000, 0, None),
+}
 
 
 def _fit_seconds(n: int, p: int, device: str = "cpu") -> float:
@@ -34,6 +46,21 @@ def ratios() -> pd.DataFrame:
     }
     table = pd.DataFrame(pairs, ["from, s", "to, s"]).T
     return table.assign(ratio=table["to, s"] / table["from, s"])
+
+
+def widest(folder: Path) -> pd.DataFrame:
+    """Default fits to tables as wide as omics makes them, beside standardising and PCA of the complete table."""
+    rows = {}
+    for name, (n, p, share, m) in WIDEST.items():
+        values = assays(n, p, unseen=0)[0]
+        floor = measure(lambda values=values, m=m: PCA(m).fit_transform(scale(values))).seconds
+        values[np.random.default_rng(0).random(values.shape) < share] = np.nan
+        model = fsdam.FSDAM(m, device="cpu", verbose=False)
+        seconds, megabytes = measure(partial(model.fit, values))
+        model.save(folder / "model")
+        table = values.nbytes
+        rows[name] = seconds, seconds / floor, megabytes * 2**20 / table, (folder / "model").stat().st_size / table
+    return pd.DataFrame(rows, ["seconds", "times PCA", "peak memory / table", "file / table"]).T
 
 
 def gpu() -> pd.Series | None:

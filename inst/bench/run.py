@@ -47,7 +47,7 @@ def one_size(name: str, folder: Path, parts: list[str], slow: bool, pcamethods_r
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    every_part = ["calls", "peers", "limits"]
+    every_part = ["calls", "peers", "widest", "limits"]
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--parts", nargs="*", choices=every_part, default=every_part)
     parser.add_argument("--slow", action="store_true", help="add the free-form and published methods, and slow peers")
@@ -56,6 +56,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in arguments.sizes:
             one_size(chosen, Path(scratch), arguments.parts, arguments.slow, arguments.pcamethods_rscript)
+        if "widest" in arguments.parts:
+            show("The widest tables", limits.widest(Path(scratch)))
     if "limits" in arguments.parts:
         show("Ratios", limits.ratios())
         if (on_gpu := limits.gpu()) is not None:

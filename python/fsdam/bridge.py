@@ -15,7 +15,7 @@ from fsdam.engine.numerics.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.model.uses import calibrating, imputing
-from fsdam.support.messages import Dialect, DimensionError, InputError, dialect
+from fsdam.support.messages import Dialect, DimensionError, InputError, dialect, word
 from fsdam.support.resources import device_at_hand
 from fsdam.tables import filling
 from fsdam.tables.source import Coding, Source
@@ -23,11 +23,10 @@ from fsdam.tables.source import Coding, Source
 from . import __version__, figures
 from .model import fitting, state
 from .model.joint.structure import structure
-from .report.overview import overview
+from .report.overview import describe, overview
 from .support import checks
 
 ERRORS = {"dimension": DimensionError, "input": InputError}
-RESCORED_CELLS = 20_000
 EAGER_CELLS = 10**6  # more reconstructed values than this are computed only when asked for
 
 
@@ -104,7 +103,7 @@ def _described(model: Model) -> dict[str, Any]:
     return {
         "state": state.export(model),
         "estimator": model.options.estimator,
-        "description": model.describe(),
+        "description": describe(model),
         "overview": overview(model),
         "names": list(model.columns.names),
         "transformations": model.transformations,
@@ -121,12 +120,7 @@ def _described(model: Model) -> dict[str, Any]:
 
 
 def fit(estimator: str, options: dict[str, Any], X: Source, sample_weight: Any = None) -> dict[str, Any]:
-    asked = _options(estimator, options)
-    training = fitting.read_training(asked, X, sample_weight)
-    model, code = fitting.train(asked, training)
-    # Rows with no weight took no part, and need scores too. A small table's are made those of `predict` to the bit.
-    if len(code) < len(X.values) or X.values.size < RESCORED_CELLS:
-        code = model.transform(training.table)
+    model, code = fitting.fit_and_score(_options(estimator, options), X, sample_weight)
     m = model.n_components
     prediction = [model.reconstruct(code[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
     return {**_described(model), "code": code, "prediction": prediction}
@@ -186,6 +180,19 @@ def figure(name: str, **arguments: Any) -> Any:
     return getattr(figures, name)(**arguments)
 
 
+def _statistic(callback: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+    """An R function that takes plain arrays, and gives its `values` and their `names`, or its `error`."""
+    from pandas import Series  # noqa: PLC0415
+
+    def function(rows: np.ndarray, weights: np.ndarray, scores: Any) -> Any:
+        reply = callback(rows.astype(np.int32), weights, scores.to_numpy(), list(scores.columns))
+        if "error" in reply:
+            raise InputError(f"{word('statistic')} stopped: {reply['error']}")
+        return Series(reply["values"], reply["names"]) if reply["names"] else reply["values"]
+
+    return function
+
+
 def resample(
     method: str,
     model: Model | None = None,
@@ -200,7 +207,7 @@ def resample(
     options = dataclasses.replace(options, n_components=count, device=device or options.device)
     holder = options if model is None else dataclasses.replace(model, options=options)
     if "statistic" in arguments:
-        arguments["statistic"] = _late("resampling.inference.statistic").from_r(arguments["statistic"])
+        arguments["statistic"] = _statistic(arguments["statistic"])
     with _late("resampling.batches").cluster(scheduler):
         return _shown(getattr(_late(""), method)(holder, **arguments))
 

@@ -49,15 +49,10 @@ def test_python_installs(route, repository, tmp_path):
     assert "exact method" in printed
 
 
-@pytest.mark.parametrize("route", ["tarball", "git"])
-def test_r_installs(route, repository, tmp_path, rscript):
+def test_r_installs_from_git(repository, tmp_path, rscript):
+    """R CMD check installs the tarball."""
     (library := tmp_path / "library").mkdir()
-    install = {
-        "tarball": f"system('R CMD build --no-build-vignettes {repository}'); "
-        f"install.packages(Sys.glob('*.tar.gz'), '{library}', repos = NULL)",
-        "git": f"remotes::install_git('file://{repository}', lib = '{library}', dependencies = FALSE, force = TRUE)",
-    }
-    rscript(install[route])
+    rscript(f"remotes::install_git('file://{repository}', lib = '{library}', dependencies = FALSE, force = TRUE)")
     printed = rscript("cat(fsdam_config()$engine); print(fsdam(iris[1:4], 2))", R_LIBS_USER=str(library))
     assert printed.startswith(str(library))
     assert "exact method" in printed

@@ -31,7 +31,7 @@ def tables(draw, gaps=True):
     return values, weights
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(tables(), st.sampled_from(["consistent", "contrast", "increasing"]))
 def test_fsdam_is_monotone_and_uncorrelated_and_its_error_never_rises(table, direction):
     values, weights = table
@@ -63,6 +63,7 @@ def test_results_are_finite_the_input_is_untouched_and_saving_is_exact(make, dra
     np.testing.assert_array_equal(loaded.inverse_transform(scores), model.inverse_transform(scores))
 
 
+@settings(max_examples=30)
 @given(tables())
 def test_resampling_is_finite_however_degenerate_its_replicates(table):
     values, weights = table

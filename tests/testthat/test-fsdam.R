@@ -44,7 +44,7 @@ test_that("bad arguments are refused in R's words, as the user's call", {
   expect_refusal(fsdam(markers, opt_k = 1e9), "`opt_k` must be a whole number from 1 to 4,096")
   expect_refusal(fsdam(markers, scale = NA), "`scale` must be `TRUE` or `FALSE`")
   expect_refusal(fsdam(markers, opt_gpu = 99), "`opt_gpu = -1`")
-  expect_refusal(fsdam(markers, direction = c(1, -1)), "for every column in order")
+  expect_refusal(fsdam(markers, direction = c(1, -1)), "for every marker in order")
   expect_refusal(fsdam(with_gaps(markers), opt_nEpochs = 2), "method = \"exact\"")
   expect_error(fsdam(markers, opt_numcode = 2), "unused argument")
   expect_identical(conditionCall(tryCatch(fsdam(markers, 0), error = identity)), quote(fsdam(markers, 0)))

@@ -31,7 +31,9 @@ test_that("plates are adjusted for, and a new one is refused until it is calibra
   first <- fsdam(study[plate != "D", ], 2, adjust = "plate")
   expect_output(print(first), "Adjusted for plate \\(3 groups\\)")
   expect_refusal(predict(first, study), "not seen: \"D\".*`fsdam_calibrate\\(\\)`")
-  scores <- predict(fsdam_calibrate(first, study[plate == "D", ]), study)
+  calibrated <- fsdam_calibrate(first, study[plate == "D", ])
+  expect_output(print(calibrated), "plate (4 groups)", fixed = TRUE)
+  scores <- predict(calibrated, study)
   expect_equal(scores[plate != "D", ], first$code, ignore_attr = TRUE)
   expect_gt(min(diag(cor(scores, fsdam(raw, 2)$code))), 0.95)
   expect_lt(max(abs(tapply((residuals(first) / fitted(first))[, "Y2"], first$data$plate, mean))), 0.1)
@@ -73,4 +75,15 @@ test_that("the draws go straight into mitools", {
   pooled <- mitools::MIcombine(with(mitools::imputationList(completed), lm(outcome ~ log(Y7))))
   expect_lt(abs(coef(pooled)[[2]] - 1), 2 * sqrt(vcov(pooled)[2, 2]))
   expect_gt(vcov(pooled)[2, 2], vcov(lm(outcome ~ log(Y7), full))[2, 2])
+})
+
+test_that("a value for every marker in order passes over the covariates", {
+  study <- cbind(plate = rep(c("A", "B"), 75), iris[1:3])
+  in_order <- fsdam(study, 2, adjust = "plate", lower = c(4.5, 2.4, 1.2), direction = c(1, -1, 1))
+  by_name <- fsdam(
+    study, 2,
+    adjust = "plate", lower = c(Sepal.Length = 4.5, Sepal.Width = 2.4, Petal.Length = 1.2),
+    direction = c(Sepal.Length = 1, Sepal.Width = -1, Petal.Length = 1)
+  )
+  expect_identical(in_order$code, by_name$code)
 })

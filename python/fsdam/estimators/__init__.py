@@ -1,7 +1,6 @@
 """The scikit-learn transformers."""
 
 import os
-from dataclasses import fields
 
 from fsdam.model import state
 
@@ -20,5 +19,5 @@ def load(path: str | os.PathLike[str]) -> Base:
     kind = {kind.__name__: kind for kind in (FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM)}[
         model.options.estimator
     ]
-    estimator: Base = kind(**{field.name: getattr(model.options, field.name) for field in fields(model.options)})
+    estimator: Base = kind(**model.options.parameters())
     return estimator._adopt(model)

@@ -33,6 +33,12 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Fit to the rows of X (n, p); NaN marks a missing cell. Weights are relative; y is ignored."""
         return self._adopt(fitting.fit(self._options(), X, sample_weight))
 
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, and then `transform` of the same rows without scoring them twice."""
+        model, scores = fitting.fit_and_score(self._options(), X, sample_weight)
+        self._adopt(model)
+        return scores
+
     def transform(self, X: Any) -> Any:
         """The rows' scores, (n, m). A row with nothing observed gets NaN."""
         model = self._model()

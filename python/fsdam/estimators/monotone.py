@@ -28,7 +28,8 @@ class FSDAM(Base):
         Detection limits, for all variables or by variable. A cell at or beyond one is censored there.
     adjust : name, names or None
         Columns of the table that are covariates, not markers, such as the plate: groups or numbers. Their effects
-        are taken out on the working scale. Whole numbers with at most 12 values are groups.
+        are taken out on the working scale. Whole numbers with at most 12 values, and five rows to a value on
+        average, are groups.
     preserve : name, names or None
         Columns whose effect must survive the adjustment, such as the arm. New rows need not have them.
     direction : {"consistent", "contrast", "increasing"} or mapping

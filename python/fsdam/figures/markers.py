@@ -104,7 +104,7 @@ class Scatter(NamedTuple):
 def scatter(model: Any, X: Any, variables: Sequence[Any], n_components: int = 1) -> Scatter:
     """Two variables, and their reconstruction from the first components."""
     fitted = model_of(model)
-    (j,) = component_places(fitted, [n_components], "component")
+    (j,) = component_places(fitted, [n_components], "n_components")
     if len(chosen := variable_places(fitted, variables)) != 2:
         raise InputError(f"{word('variables')} must name two variables, not {len(chosen)}.")
     drawn = drawn_rows(fitted, X)

@@ -90,7 +90,6 @@ class Biplot(NamedTuple):
     names: list[str]
     correlations: np.ndarray  # (arrows, 2)
     reach: float  # the score at which a correlation of 1 is drawn
-    label_heights: np.ndarray  # (arrows,) as correlations, moved apart so that names do not overlap
     tips: np.ndarray  # (arrows, 2) as scores
     places: np.ndarray  # (arrows, 2) as scores: where each name begins, on its arrow's side of the circle
     groups: Groups | None
@@ -116,17 +115,16 @@ def biplot(
     arrows = np.nan_to_num(fitted.report.correlations[pair][:, chosen].T)
     sizes = np.abs(points.scores[np.isfinite(points.scores)])
     reach = float(np.quantile(sizes, 0.99)) if sizes.any() else 1.0
-    heights = _apart(arrows)
     outlines = np.r_[-reach, reach, [] if points.groups is None else points.groups.ellipses[..., 0].ravel()]
     across = np.where(arrows[:, 0] >= 0, np.nanmax(outlines), np.nanmin(outlines))
-    places = np.c_[CLEAR * across, reach * heights]
+    places = np.c_[CLEAR * across, reach * _apart(arrows)]
     note = caption(
         "Arrows: Spearman correlations, 1 at the circle.",
         f"Of {p:,} variables, the {len(chosen)} that lead either component." * (variables is None and len(chosen) < p),
         points.note,
     )
     names = names_of(fitted, chosen)
-    return Biplot(*points[:3], names, arrows, reach, heights, reach * arrows, places, points.groups, note)
+    return Biplot(*points[:3], names, arrows, reach, reach * arrows, places, points.groups, note)
 
 
 def _in_turn(model: Model, components: list[int], n_variables: int) -> list[int]:

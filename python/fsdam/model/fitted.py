@@ -1,6 +1,5 @@
 """A fitted model, and what it can do with rows."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,10 +15,10 @@ from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
 from fsdam.engine.numerics.runtime import CPU, computing, over_blocks, row_blocks, tensor
 from fsdam.engine.observation.scales import Cells
-from fsdam.support.messages import InputError, abridged, listing, shown, word
+from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import pick_device
 from fsdam.tables import table
-from fsdam.tables.covariates import Term, require_known
+from fsdam.tables.covariates import require_known
 from fsdam.tables.table import Columns, Table
 
 from .observing import cells_of, read_table, scale_names, warn_of_other_scale
@@ -89,49 +88,6 @@ class Model:
     def on(self, device: str) -> "Model":
         return self if device == self.options.device else replace(self, options=replace(self.options, device=device))
 
-    def describe(self) -> list[str]:
-        """The method and the data, in a few lines."""
-        rows, constant = self.rows, len(self.columns.names) - len(self.columns.kept)
-        lines = [
-            f"{self.options.title()}: {self.n_components} component(s)",
-            f"{rows.total:,} rows, {len(self.columns.names):,} variables" + f" ({constant} constant)" * bool(constant),
-        ]
-        if rows.incomplete:
-            lines[1] += f"; {int(self.report.missing.sum()):,} missing cells in {rows.incomplete:,} rows"
-        lines += self._describe_cells()
-        if rows.used < rows.total:
-            lines.append(f"{rows.total - rows.used:,} rows with no weight or no data took no part in the fit")
-        if rows.weighted:
-            lines.append(f"Weighted, with an effective sample size of {rows.effective:,.1f}")
-        if not self.report.converged.all():
-            lines.append(f"Training was still improving at {word('max_iter')}")
-        return lines
-
-    def _describe_cells(self) -> list[str]:
-        report, lines = self.report, []
-        scales = Counter("shifted log" if name.startswith("log(") else name for name in self.transformations)
-        if set(scales) != {"none"}:
-            counts = (f"{count:,} {'as given' if name == 'none' else name}" for name, count in scales.most_common())
-            lines.append(f"Scales: {', '.join(counts)}")
-        if count := int(report.wild.sum()):
-            names = [
-                self.columns.names[j] for j in np.argsort(-report.wild, kind="stable")[: np.count_nonzero(report.wild)]
-            ]
-            lines.append(f"{count:,} wild cell(s) set aside, in {abridged(map(shown, names), len(names), 3)}")
-        if self.rows.aside:
-            lines.append(f"{self.rows.aside:,} row(s) far out in many markers set aside; see {word('diagnose')}")
-        adjusted = [
-            f"{_term_name(term)}, {share:.0%} of the variance"
-            for term, share in zip(self.columns.terms, np.nanmean(report.covariate_shares, 1), strict=False)
-        ]
-        if adjusted:
-            lines.append(f"Adjusted for {'; '.join(adjusted)}")
-        if preserved := [
-            term.name + " (as a trend)" * (term.levels is None) for term in self.columns.terms if term.preserved
-        ]:
-            lines.append(f"Preserving {', '.join(preserved)}")
-        return lines
-
     def read(self, data: Any) -> Table:
         """The model's variables from a user's table."""
         found = read_table(self.options, data, self.columns, training=False)
@@ -163,8 +119,8 @@ class Model:
     def adjusted(self, found: Table) -> np.ndarray:
         """The table's values as they would be at the average of the covariates; a censored cell's is its limit."""
         if not self.scorer.observer.effects.coefficients:
-            return found.values
-        values, kept = np.array(found.values), self.columns.kept
+            return found.measurements
+        values, kept = np.array(found.measurements), self.columns.kept
         values[:, kept] = self.by_rows(
             found, len(kept), lambda scorer, cells: scorer.observer.in_units(scorer.observer.unscreened(cells).face)
         )
@@ -211,10 +167,6 @@ class Model:
 
             list(over_blocks(fill, row_blocks(n, p, device, units=32) if n else [], device))
         return result
-
-
-def _term_name(term: Term) -> str:
-    return f"{term.name} ({'as a trend' if term.levels is None else f'{len(term.levels):,} groups'})"
 
 
 def component_names(m: int) -> list[str]:

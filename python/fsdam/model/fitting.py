@@ -29,10 +29,21 @@ from .observing import cells_of, companions_of, prepare_members, read_table, req
 from .options import NetworkOptions, ObservedOptions, Options
 
 DEEPEST_IMPUTING_STAGE = 8
+RESCORED_CELLS = 20_000  # a smaller table is scored again, so that `transform` gives the same to the last bit
 
 
 def fit(options: Options, data: Any, weights: Any = None) -> Model:
     return train(options, read_training(options, data, weights))[0]
+
+
+def fit_and_score(options: Options, data: Any, weights: Any = None) -> tuple[Model, np.ndarray]:
+    """The model and the scores of all the rows, which training has mostly computed already."""
+    training = read_training(options, data, weights)
+    model, codes = train(options, training)
+    values = training.table.values
+    if len(codes) < len(values) or values.size < RESCORED_CELLS:  # some rows took no part
+        codes = model.transform(training.table)
+    return model, codes
 
 
 def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:

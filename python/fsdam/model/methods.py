@@ -24,7 +24,7 @@ def fit_method(
 ) -> Fit:
     """Fit m components, or fewer if the `asked` options leave their number to the data."""
     if isinstance(method, Joint):
-        return fit_factors(data, method, m, lambda: tick(0), find=asked is not None and asked.count is None)
+        return fit_factors(data, method, m, starts, lambda: tick(0), find=asked is not None and asked.count is None)
     share = None if asked is None else asked.share
     if isinstance(method, Monotone):
         return method.fit(data, m, starts, tick, share)

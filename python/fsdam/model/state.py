@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -64,12 +63,11 @@ FIELDS: dict[type, dict[str, str]] = {
 
 def export(model: Model) -> dict[str, Any]:
     """The header, as JSON text, and float64 arrays by name."""
-    options = {field.name: getattr(model.options, field.name) for field in fields(model.options)}
     header = {
         "format": schema.FORMAT,
         "version": schema.VERSION,
         "estimator": model.options.estimator,
-        "options": options | {"device": "auto", "verbose": None},  # by the estimators' documented names
+        "options": model.options.parameters() | {"device": "auto", "verbose": None},
         "names": model.columns.names,
         "named": model.columns.named,
         "rows": _fields(model.rows),

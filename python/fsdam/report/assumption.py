@@ -11,6 +11,8 @@ from torch import Tensor
 from fsdam.engine.numerics.ranks import Ordering
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import TINY
+from fsdam.model.observing import read_table
+from fsdam.model.options import MonotoneOptions
 from fsdam.support.resources import require_memory
 from fsdam.tables import table
 from fsdam.tables.training import select_training
@@ -29,7 +31,7 @@ def check_monotone(X: Any, sample_weight: Any = None) -> pd.DataFrame:
     A pair is `flagged` if its gap exceeds 0.03 and its Bonferroni-adjusted `p_value` is below 0.05.
     Of a longer table, 50,000 random rows are used.
     """
-    training = select_training(table.read(X), sample_weight)
+    training = select_training(read_table(MonotoneOptions(), X), sample_weight)
     n, p = training.values.shape
     require_memory(200 * p**2, f"Comparing all pairs of {p:,} variables", "Check fewer at a time.")
     rows = table.some_rows(n, MOST_ROWS)

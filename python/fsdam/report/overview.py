@@ -9,7 +9,8 @@ from fsdam.engine.stepwise.constants import NEAR_TIE
 from fsdam.figures.selection import is_joint, leading_count, least_leading_share
 from fsdam.model.fitted import Model
 from fsdam.model.joint.structure import structure
-from fsdam.support.messages import abridged
+from fsdam.support.messages import abridged, shown, word
+from fsdam.tables.covariates import Term
 
 MOST_COMPONENTS = 8  # that are printed
 MOST_NAMED = 3  # variables in a sentence
@@ -26,15 +27,15 @@ def overview(model: Model) -> Overview:
     measure, strengths = leading_strengths(model)
     names = model.columns.names
     leaders = [", ".join(f"{names[v]} {row[v]:z.2f}" for v in largest(row, MOST_NAMED)) for row in strengths]
-    return Overview(_answer(model), measure, leaders, [*model.describe(), *_other_scales(model), *_limits(model)])
+    return Overview(_answer(model), measure, leaders, [*describe(model), *_other_scales(model), *_limits(model)])
 
 
 def leading_strengths(model: Model) -> tuple[str, np.ndarray]:
     """Loadings if the model has them, or else Spearman correlations: (printed components, p), 0 for a constant."""
-    joint, shown = structure(model), min(leading_count(model), MOST_COMPONENTS)
+    joint, count = structure(model), min(leading_count(model), MOST_COMPONENTS)
     if joint is None:
-        return "Spearman", np.nan_to_num(model.report.correlations[:shown])
-    return "loading", joint.loadings.T[:shown]
+        return "Spearman", np.nan_to_num(model.report.correlations[:count])
+    return "loading", joint.loadings.T[:count]
 
 
 def largest(values: np.ndarray, most: int) -> list[int]:
@@ -61,6 +62,55 @@ def _answer(model: Model) -> list[str]:
     if k > MOST_COMPONENTS:
         lines.append(f"The first {MOST_COMPONENTS} are shown.")
     return lines
+
+
+def describe(model: Model) -> list[str]:
+    """The method and the data, in a few lines."""
+    rows, constant = model.rows, len(model.columns.names) - len(model.columns.kept)
+    lines = [
+        f"{model.options.title()}: {model.n_components} component(s)",
+        f"{rows.total:,} rows, {len(model.columns.names):,} variables" + f" ({constant} constant)" * bool(constant),
+    ]
+    if rows.incomplete:
+        lines[1] += f"; {int(model.report.missing.sum()):,} missing cells in {rows.incomplete:,} rows"
+    lines += _cells(model)
+    if rows.used < rows.total:
+        lines.append(f"{rows.total - rows.used:,} rows with no weight or no data took no part in the fit")
+    if rows.weighted:
+        lines.append(f"Weighted, with an effective sample size of {rows.effective:,.1f}")
+    if not model.report.converged.all():
+        lines.append(f"Training was still improving at {word('max_iter')}")
+    return lines
+
+
+def _cells(model: Model) -> list[str]:
+    report, lines = model.report, []
+    scales = Counter("shifted log" if name.startswith("log(") else name for name in model.transformations)
+    if set(scales) != {"none"}:
+        counts = (f"{count:,} {'as given' if name == 'none' else name}" for name, count in scales.most_common())
+        lines.append(f"Scales: {', '.join(counts)}")
+    if count := int(report.wild.sum()):
+        names = [
+            model.columns.names[j] for j in np.argsort(-report.wild, kind="stable")[: np.count_nonzero(report.wild)]
+        ]
+        lines.append(f"{count:,} wild cell(s) set aside, in {abridged(map(shown, names), len(names), 3)}")
+    if model.rows.aside:
+        lines.append(f"{model.rows.aside:,} row(s) far out in many markers set aside; see {word('diagnose')}")
+    adjusted = [
+        f"{_term_name(term)}, {share:.0%} of the variance"
+        for term, share in zip(model.columns.terms, np.nanmean(report.covariate_shares, 1), strict=False)
+    ]
+    if adjusted:
+        lines.append(f"Adjusted for {'; '.join(adjusted)}")
+    if preserved := [
+        term.name + " (as a trend)" * (term.levels is None) for term in model.columns.terms if term.preserved
+    ]:
+        lines.append(f"Preserving {', '.join(preserved)}")
+    return lines
+
+
+def _term_name(term: Term) -> str:
+    return f"{term.name} ({'as a trend' if term.levels is None else f'{len(term.levels):,} groups'})"
 
 
 def _other_scales(model: Model) -> list[str]:

@@ -26,6 +26,8 @@ def with_limits(table: Table, lower: Any, upper: Any) -> Table:
         )
     low[list(table.levels)], high[list(table.levels)] = -np.inf, np.inf
     own = np.zeros(table.values.shape, np.int8) if table.sides is None else table.sides
+    if table.coded is not None:  # 999 is no code if it is the marker's own limit
+        table = table._replace(coded=table.coded & (table.values != low) & (table.values != high))
     values = table.measurements
     below, above = (values <= low) & (own <= 0), (values >= high) & (own >= 0)
     if not (below.any() or above.any()):

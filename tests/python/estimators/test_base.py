@@ -73,6 +73,7 @@ def test_every_reported_figure_is_weighted(data):
 
 
 @gap_takers
+@pytest.mark.filterwarnings("ignore:The markers share only")
 def test_gaps_keep_every_row_in_place(make, data):
     rows = holed(data).set_axis(range(1000, 1120))
     rows.iloc[7] = np.nan

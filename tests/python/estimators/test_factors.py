@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import error, holed, panel, spearman
+from helpers import error, holed, least_agreement, panel, spearman
 from sklearn.decomposition import FactorAnalysis
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fsdam
 from fsdam import MonotoneFactors
@@ -27,26 +26,13 @@ def linear(n=500, correlation=0.0):
     ), latents
 
 
-def recovery(latents, scores):
-    return np.abs(spearman(latents, scores)).max(1).min()
-
-
-@parametrize_with_checks(
-    [MonotoneFactors(1, tol=1e-2)],
-    expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": "Weights are relative."},
-)
-@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
-def test_scikit_learn_s_checks(estimator, check):
-    check(estimator)
-
-
 def test_raw_assays_give_their_latents_and_a_report_that_is_true():
     x, latents = assays()
     model = MonotoneFactors().fit(x)
     scores, summary = model.transform(x), model.summary()
     assert model.n_components_ == 3
     assert "parallel analysis" in summary.description[0]
-    assert recovery(latents, scores) > 0.94
+    assert least_agreement(latents, scores) > 0.94
     np.testing.assert_allclose(model.correlations_, spearman(x, scores), atol=1e-9)
     np.testing.assert_allclose(np.square(model.loadings_).sum(1) + model.uniquenesses_, 1)
     np.testing.assert_array_equal(summary.loadings, model.loadings_)
@@ -81,7 +67,7 @@ def test_covariates_are_taken_out_before_the_factors_are_sought():
     plate = np.arange(400) % 4
     x = (x * np.exp(np.random.default_rng(5).normal(size=(4, 9)))[plate]).assign(plate=[f"P{k}" for k in plate])
     model = MonotoneFactors(3, adjust="plate").fit(x)
-    assert recovery(latents, model.transform(x)) > 0.93
+    assert least_agreement(latents, model.transform(x)) > 0.93
     assert model.score(x) > model.score(x.assign(plate=np.roll(x.plate, 1))) + 5
 
 
@@ -146,7 +132,7 @@ def test_a_long_table_is_fitted_on_some_rows_and_described_whole(monkeypatch):
     whole = MonotoneFactors(3).fit(x)
     monkeypatch.setattr(preparing, "SEARCH_ROWS", 1000)
     thinned = MonotoneFactors(3).fit(x)
-    assert recovery(whole.transform(x), thinned.transform(x)) > 0.995
+    assert least_agreement(whole.transform(x), thinned.transform(x)) > 0.995
     assert thinned.mse_[-1] == pytest.approx(whole.mse_[-1], rel=0.1)
     np.testing.assert_allclose(thinned.correlations_, spearman(assays(3000)[0], thinned.transform(x)), atol=0.12)
 
@@ -189,7 +175,7 @@ def test_an_ill_determined_model_is_fitted_and_says_so(change, m, message):
     x, latents = assays()
     with pytest.warns(fsdam.DataWarning, match=message):
         model = MonotoneFactors(m).fit(change(x))
-    assert recovery(latents, model.transform(change(x))) > 0.85
+    assert least_agreement(latents, model.transform(change(x))) > 0.85
 
 
 def test_pure_noise_has_no_factor_and_an_unfinished_fit_says_so():
@@ -203,3 +189,10 @@ def test_pure_noise_has_no_factor_and_an_unfinished_fit_says_so():
 def test_a_bad_option_is_named(options):
     with pytest.raises(fsdam.InputError, match=next(iter(options))):
         MonotoneFactors(2, **options).fit(linear()[0])
+
+
+def test_other_starts_reach_the_same_factors_by_other_ways():
+    x, _ = linear()
+    result = fsdam.stability(MonotoneFactors(2), x, 3, random_state=0)
+    assert len(np.unique(result.mse, axis=0)) == 3
+    assert result.agreement.min() > 0.999

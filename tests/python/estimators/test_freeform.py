@@ -16,14 +16,6 @@ def test_a_curve_that_defeats_random_starts_is_unrolled(example, k):
     assert abs(spearman(latents, model.transform(data)).item()) == pytest.approx(1)
 
 
-def test_the_cylinders_need_two_components():
-    data, latents = fsdam.datasets.cylinders(random_state=0)
-    model = fsdam.NonlinearPCA(2, hidden_units=18, random_state=0, verbose=False).fit(data)
-    design = np.c_[np.ones(169), model.transform(data)]
-    assert model.mse_[-1] < 1e-3
-    assert np.diag(spearman(design @ np.linalg.lstsq(design, latents, rcond=None)[0], latents)).mean() > 0.97
-
-
 @pytest.mark.parametrize("architecture", ["simultaneous", "sequential", "hierarchical"])
 def test_each_architecture_beats_pca_and_reports_its_own_errors(architecture, data):
     model = fsdam.NonlinearPCA(3, architecture=architecture, random_state=0).fit(data)

@@ -147,7 +147,7 @@ def test_large_data_is_cut_to_what_a_plot_can_show():
     curves, biplot = figures.curves(model, values), figures.biplot(model, values)
     assert curves.values.shape == (5000, 60)
     assert curves.note.startswith("The 60 of 70 variables that follow C1 most. 5,000 of 6,000 rows, drawn at random.")
-    assert np.diff(np.sort(biplot.label_heights[biplot.correlations[:, 0] >= 0])).min() > 0.1
+    assert np.diff(np.sort(biplot.places[biplot.correlations[:, 0] >= 0, 1])).min() > 0.1 * biplot.reach
 
 
 def test_one_component_is_a_distribution_for_each_group(data, model):

@@ -260,3 +260,25 @@ def test_a_long_table_with_floors_and_gaps_has_its_rank_correlations():
     model = fsdam.FSDAM(2, lower=5).fit(values)
     expected = values.assign(score=model.transform(values)[:, 0]).corr("spearman").score[:-1]
     np.testing.assert_allclose(model.correlations_[:, 0], expected, atol=0.002)
+
+
+def test_a_declared_limit_of_all_nines_is_no_code():
+    values = RAW.assign(M0=RAW.M0.mask(RAW.M0.rank(ascending=False) <= 3, 999))
+    cells = fsdam.FSDAM(3, upper={"M0": 999}).fit(values).diagnose(values)
+    assert (cells.censored.sum(), cells.wild.sum()) == (3, 0)
+
+
+def test_a_code_is_a_gap_to_every_measure():
+    where = np.broadcast_to(np.arange(300)[:, None] % 10 == 0, RAW.shape) & (np.arange(12) < 2)
+    coded, gappy = RAW.mask(where, -999), RAW.mask(where)
+    assert CLEAN.score(coded) == CLEAN.score(gappy)
+    pd.testing.assert_frame_equal(fsdam.check_monotone(coded), fsdam.check_monotone(gappy))
+    np.testing.assert_array_equal(*(CLEAN._model().adjusted(CLEAN._model().read(each)) for each in (coded, gappy)))
+
+
+@pytest.mark.parametrize("n", [2000, 13_000])
+def test_the_scores_from_training_are_those_of_transform(n):
+    values = holed(assays(n)[0].clip(lower=5), 0.05)
+    values.iloc[7] *= 1e6  # a row that is set aside
+    model = fsdam.FSDAM(3).set_output(transform="pandas")
+    pd.testing.assert_frame_equal(model.fit_transform(values), model.transform(values), atol=1e-9)

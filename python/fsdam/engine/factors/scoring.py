@@ -13,6 +13,7 @@ from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.runtime import row_blocks
 from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.preparing import Prepared
 from fsdam.engine.observation.observer import Observer
@@ -43,14 +44,16 @@ class FactorScorer(NamedTuple):
         return where_seen(cells, self.factors.standard_errors(cells, infer(self.factors.markers, cells)[0]))
 
 
-def fit_factors(data: Prepared, method: Joint, m: int, tick: Callable[[], None], find: bool = False) -> Fit:
+def fit_factors(
+    data: Prepared, method: Joint, m: int, starts: Starts, tick: Callable[[], None], find: bool = False
+) -> Fit:
     """Fit m factors, or `find` a number up to m.
 
     A posterior costs far more than an encoder's code, so of a long table only the rows that were fitted are scored.
     They are the result's `data.sample` and `data.face`.
     """
     data = _fitted_rows(data)
-    sample, rows = data.sample, Evidence(data.cells, data.sample.y, data.weights)
+    sample, rows = data.sample, Evidence(data.cells, data.sample.y, data.weights, starts)
     factors, solution = (method.find if find else method.fit)(rows, m, tick)
     (_, n, p), m = sample.y.shape, factors.axes.shape[2]
     blocks = map(data.cells.rows, row_blocks(n, p, data.weights.device))

@@ -41,6 +41,13 @@ class Starts(NamedTuple):
             points = points + shifts * self.further(device)
         return points.frac()
 
+    def reweighted(self, rows: Tensor, purpose: tuple[int, ...]) -> Tensor:
+        """Rows (B, r, p) whose cross-products are a covariance, with random weights for a further start."""
+        if not any(self.numbers):
+            return rows
+        weights = self.draw(purpose, lambda rng: rng.exponential(size=(rows.shape[1], 1)), rows.device)
+        return rows * weights.where(self.further(rows.device), 1).sqrt()
+
     def further(self, device: torch.device) -> Tensor:
         """Whether each member is other than start 0, (B, 1, 1)."""
         return torch.tensor(self.numbers, device=device)[:, None, None] > 0

@@ -121,12 +121,8 @@ class Search:
 
     def _axis(self, sample: Sample, given: Given, signs: Tensor, starts: Starts) -> tuple[Tensor, Tensor]:
         """The linear score to start from, as weights on the variables (B, p, 1), and how nearly another ties."""
-        rows, remainder = given.rows, given.earlier.remainder
-        if any(starts.numbers):  # a further start looks at randomly reweighted rows
-            purpose, shape = (given.earlier.codes.shape[2], 1), (rows.shape[1], 1)
-            weights = starts.draw(purpose, lambda rng: rng.exponential(size=shape), rows.device)
-            rows = rows * weights.where(starts.further(rows.device), 1).sqrt()
-        covariance = Covariance.of(rows)
+        remainder = given.earlier.remainder
+        covariance = Covariance.of(starts.reweighted(given.rows, (given.earlier.codes.shape[2], 1)))
         axis = covariance.principal_axis
         if not self.contrast:
             axis = simple_axis(covariance, given.variances.mT, signs.mT if self.enforces else None)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -67,6 +67,10 @@ class Options:
     def settled(self, columns: Columns) -> "Options":
         """A copy that means the same in any language and at any later time: variables are given by name."""
         return replace(self, random_state=checks.seed(DEFAULT_SEED if self.random_state is None else self.random_state))
+
+    def parameters(self) -> dict[str, Any]:
+        """By the estimators' documented names."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def title(self) -> str:
         raise NotImplementedError

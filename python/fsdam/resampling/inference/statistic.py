@@ -77,15 +77,3 @@ def _evaluate(function: Function, rows: pd.Series, weights: np.ndarray, normal: 
     if values.empty or result is None:
         raise InputError(f"{word('statistic')} must give one or more numbers, not a {type(result).__name__}.")
     return values.rename(str) if named else values
-
-
-def from_r(callback: Callable[..., dict[str, Any]]) -> Function:
-    """An R function that takes plain arrays, and gives its `values` and their `names`, or its `error`."""
-
-    def function(rows: np.ndarray, weights: np.ndarray, scores: pd.DataFrame) -> Any:
-        reply = callback(rows.astype(np.int32), weights, scores.to_numpy(), list(scores.columns))
-        if "error" in reply:
-            raise InputError(f"{word('statistic')} stopped: {reply['error']}")
-        return pd.Series(reply["values"], reply["names"]) if reply["names"] else reply["values"]
-
-    return function

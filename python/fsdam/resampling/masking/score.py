@@ -25,7 +25,7 @@ def score(model: Model, table: Table) -> float:
     Each component is charged a tenth of one variable's share, so that one which adds nothing loses.
     """
     table = table.take(some_rows(len(table.values), MOST_ROWS))
-    values, predicted = table.values, model.columns.widen(_predicted(model, table))
+    values, predicted = table.measurements, model.columns.widen(_predicted(model, table))
     if table.sides is not None:  # a prediction beyond a censored cell's limit is right
         predicted = np.where((predicted - values) * table.sides > 0, values, predicted)
     residual = total = 0.0

@@ -16,6 +16,7 @@ from fsdam.engine.factors.markers import Markers
 from fsdam.engine.factors.posterior import infer, variances
 from fsdam.engine.factors.splines import KNOTS, Splines
 from fsdam.engine.numerics.runtime import computing, tensor
+from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.intervals import Intervals
 
 # factanal(two_factors(), 2) in R 4, then varimax(eps = 1e-12) and GPArotation::oblimin().
@@ -54,7 +55,9 @@ def evidence(*tables, floor=-np.inf):
     y = tensor(np.stack([(x - np.nanmean(x, 0)) / np.nanstd(x, 0) for x in tables]))
     lower, upper = Intervals.of(y)
     cells = Intervals(lower.masked_fill(y < floor, -torch.inf), upper.clamp_min(floor))
-    return Evidence(cells, y.nan_to_num().clamp_min(floor), torch.full_like(y[..., :1], 1 / y.shape[1]))
+    return Evidence(
+        cells, y.nan_to_num().clamp_min(floor), torch.full_like(y[..., :1], 1 / y.shape[1]), Starts(1, (0,) * len(y))
+    )
 
 
 def fit(rows, m, **options):

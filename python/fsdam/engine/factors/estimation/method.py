@@ -17,6 +17,7 @@ from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import TINY, effective_size
 from fsdam.engine.numerics.solvers import Solution
+from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.intervals import Intervals, truncated_normal
 
 from .ascent import ascend
@@ -33,6 +34,7 @@ class Evidence(NamedTuple):
     cells: Intervals  # standardised
     filled: Tensor  # (B, n, p): the same with a guess in each cell that was not measured, for the start
     weights: Tensor  # (B, n, 1), each member's sum to 1
+    starts: Starts
 
     @property
     def size(self) -> Tensor:
@@ -65,7 +67,7 @@ class Joint:
 
     def fit(self, rows: Evidence, m: int, tick: Callable[[], None]) -> tuple[Factors, Solution]:
         pooling = self.pooling / rows.size
-        loadings, noise = linear_start(rows.deviations(), m, pooling)
+        loadings, noise = linear_start(rows.starts.reweighted(rows.deviations(), ()), m, pooling)
         objective = Objective(rows.cells, rows.weights, m, self.flexibility, pooling)
         point, solution = ascend(objective, straight(loadings, noise), self.max_iter, self.tol, tick)
         # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
