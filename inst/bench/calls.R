@@ -38,7 +38,9 @@ gappy_batch <- head(gappy, some)
 new_plate <- transform(head(study[study$plate == 0, ], some), plate = size$plates)
 weights <- 1 + (seq_len(size$n) - 1) %% 5
 file <- tempfile()
-invisible(summary(fsdam(x[1:100, 1:5], 3))) # first-use costs belong to start-up
+# First-use costs belong to start-up.
+fit <- fsdam(x[1:100, 1:5], 3)
+invisible(list(summary(fit), fsdam_cv(fit), fsdam_bootstrap(fit, 2)))
 calls <- alist(
   "fit" = fit <- fsdam(x, 3, verbose = FALSE),
   "fit, limits" = limited <- fsdam(x, 3, lower = size$limit, verbose = FALSE),

@@ -31,7 +31,10 @@ def main(folder: Path, name: str, slow: bool) -> None:
     model, limited = fsdam.FSDAM(COMPONENTS, **quiet), fsdam.FSDAM(COMPONENTS, lower=LIMIT, **quiet)
     adjusted = fsdam.FSDAM(COMPONENTS, lower=LIMIT, adjust="plate", **quiet)
     joint = fsdam.MonotoneFactors(COMPONENTS, lower=LIMIT, **quiet)
-    model.fit(x[:100, :5]).summary()  # first-use costs belong to start-up
+    # First-use costs belong to start-up.
+    model.fit(first := x[:100, :5]).summary()
+    fsdam.cross_validate(model, first)
+    fsdam.bootstrap(model, first, 2)
     costs = {"fit": measure(lambda: model.fit_transform(x))}
     calls = {
         "fit, limits": lambda: limited.fit_transform(x),

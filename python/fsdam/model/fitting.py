@@ -10,7 +10,7 @@ from fsdam.engine.autoencoder.misfit import fit_misfit, judging_components
 from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import Spectrum, spectrum
-from fsdam.engine.numerics.ranks import order_codes, quantiles
+from fsdam.engine.numerics.ranks import quantiles
 from fsdam.engine.numerics.runtime import CPU, computing
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
@@ -107,7 +107,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
         places = training.positions[aside.cpu().numpy()]
         cells = cells_of(training.table, columns, places).rows(slice(None), aside.device)
         fitted.codes[:, aside] = scorer.codes(scorer.observer.read(cells).cells)
-    ordering = order_codes(fitted.codes if data.face.reported is None else fitted.codes[:, data.face.reported])
+    ordering = fitted.reported_codes()
 
     # Unknown cells are predicted through the stage that beats PCA by most.
     imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from fsdam.engine.autoencoder.curves import LEVELS, curves
-from fsdam.engine.numerics.ranks import order_codes, quantiles, spearman
+from fsdam.engine.numerics.ranks import quantiles, spearman
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.model.fitted import Model, explained_ratio
@@ -142,15 +142,15 @@ class _Replicates:
         def matched(by_component: torch.Tensor) -> np.ndarray:
             return by_component.cpu().numpy()[member, order]
 
-        ordering = order_codes(fit.codes)
-        distribution = quantiles(fit.data.face, ordering)
+        ordering, face = fit.reported_codes(), fit.data.face.in_report
+        distribution = quantiles(face, ordering)
         paths = matched(curves(fit.scorer, distribution)[1])
         found = {
             "converged": converged(fit),
             "mse": refit.mse(fit),
             "order": order,
             "agreement": np.abs(agreement),
-            "correlations": matched(spearman(fit.data.face, ordering).mT) * signs,
+            "correlations": matched(spearman(face, ordering).mT) * signs,
             "curves": np.where(signs[..., None] > 0, paths, paths[:, :, ::-1]),
         }
         if self.normal:

@@ -17,7 +17,11 @@ def score(fit: Fit, cells: Cells) -> Tensor:
     (_, n, p), scorer, device = cells.x.shape, fit.scorer, fit.codes.device
     cells = combine(lambda part: part.expand(len(fit.codes), -1, -1), cells)
     return torch.cat(
-        [scorer.codes(scorer.observer.read(cells.rows(rows, device)).cells) for rows in row_blocks(n, p, device)], 1
+        [
+            scorer.codes(scorer.observer.read(cells.rows(rows, device)).cells)
+            for rows in row_blocks(n, p, device, units=32)
+        ],
+        1,
     )
 
 

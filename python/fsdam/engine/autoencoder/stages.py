@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.numerics.pca import sign_of
+from fsdam.engine.numerics.ranks import Ordering, order_codes
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
@@ -102,6 +103,11 @@ class Fit:
     def mse(self) -> Tensor:
         """(B, m + 1)."""
         return self.errors.mean(2)
+
+    def reported_codes(self) -> Ordering:
+        """Of the rows of `data.face.in_report`."""
+        rows = self.data.face.reported
+        return order_codes(self.codes if rows is None else self.codes[:, rows])
 
     def explains(self, share: float | None) -> bool:
         return share is not None and bool((self.mse[:, -1] <= (1 - share) * self.mse[:, 0]).all())
