@@ -8,10 +8,13 @@ then starts on fresh pages, which the system must map and clear. That takes a qu
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import numpy as np
 
 FEWEST_CELLS = 50_000  # a smaller table gains nothing
 LARGE_BYTES = 2**25
+COPIES = 14  # of a wide table, at a fit's peak; addresses that are never written to cost nothing
 
 # From <malloc.h>.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
@@ -30,6 +33,9 @@ def reusing_memory(cells: float) -> Iterator[None]:
     for setting in KEEPING.items():
         library.mallopt(*setting)
     try:
+        # NumPy asks for huge pages under a large array, and that outlasts it: an eighth off a wide fit's time.
+        with suppress(MemoryError):
+            np.empty(int(COPIES * cells))
         yield
     finally:
         for setting in USUAL.items():

@@ -70,16 +70,22 @@ def spearman(sample: Sample, codes: Ordering) -> Tensor:
         variables = Ordering.of(series.to(weights.device)).unit_ranks(observed)
         if not afresh:
             return variables @ scores
-        return torch.stack([_against(code, variables, observed) for code in orderings], 2)
+        weighted = variables.mul_(observed.sqrt())
+        return torch.stack([_against(code, weighted, observed) for code in orderings], 2)
 
-    return by_variables(correlations, [sample.y.mT, *([] if sample.seen is None else [sample.seen.mT])], dim=1)
+    return by_variables(
+        correlations, [sample.y.mT, *([] if sample.seen is None else [sample.seen.mT])], dim=1, copies=4
+    )
 
 
-def _against(code: Ordering, variables: Tensor, weights: Tensor) -> Tensor:
-    """Correlations with a code that is ranked afresh among each variable's observed rows."""
+def _against(code: Ordering, weighted: Tensor, weights: Tensor) -> Tensor:
+    """Correlations with a code that is ranked afresh among each variable's observed rows.
+
+    `weighted` are the variables' standardised ranks times their `weights`.
+    """
     weights = code.sort(weights)
-    scores = code.levels(weights).sub_(weights.sum(-1, keepdim=True) / 2).mul_(weights.sqrt_())
-    return torch.linalg.vecdot(scores, code.sort(variables)) / scores.norm(dim=-1).clamp_min(TINY)
+    ranks = code.levels(weights).sub_(weights.sum(-1, keepdim=True) / 2)
+    return code.sort(weighted).mul_(ranks).sum(-1) / weights.mul_(ranks).mul_(ranks).sum(-1).sqrt().clamp_min(TINY)
 
 
 class Quantiles(NamedTuple):
