@@ -30,9 +30,9 @@ def reusing_memory(cells: float) -> Iterator[None]:
         yield
         return
     library = ctypes.CDLL(None)
-    for setting in KEEPING.items():
-        library.mallopt(*setting)
     try:
+        for setting in KEEPING.items():
+            library.mallopt(*setting)
         # NumPy asks for huge pages under a large array, and that outlasts it: an eighth off a wide fit's time.
         with suppress(MemoryError):
             np.empty(int(COPIES * cells))

@@ -32,12 +32,8 @@ class Places:
         return Places(self.cells[which], self.rows[which], self.markers[which], self.shape)
 
     def mask(self) -> Tensor:
-        return (
-            self.cells.new_zeros(self.shape, dtype=torch.bool)
-            .flatten()
-            .index_fill_(0, self.cells, True)
-            .view(self.shape)
-        )
+        mask = self.cells.new_zeros(self.shape.numel(), dtype=torch.bool)
+        return mask.index_fill_(0, self.cells, True).view(self.shape)
 
     def per_row(self) -> Tensor:
         """How many each row has, (B, n, 1)."""
@@ -54,6 +50,5 @@ class Places:
         members, n, p = self.shape
         rows, among = (self.rows % n).unique(return_inverse=True)
         among += self.rows // n * len(rows)
-        return rows, Places(
-            self.cells + (among - self.rows) * p, among, self.markers, torch.Size([members, len(rows), p])
-        )
+        cells = self.cells + (among - self.rows) * p
+        return rows, Places(cells, among, self.markers, torch.Size([members, len(rows), p]))

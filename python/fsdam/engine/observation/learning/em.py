@@ -49,9 +49,8 @@ def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = Non
         y = posterior.mean()
         gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights), gaussian), gaussian)
         expected = y.take(unknowns.places)
-        running = running & unsettled(
-            odds.square() * unknowns.listed.per_marker(weights, (expected - last).square()), weights
-        )
+        moves = unknowns.listed.per_marker(weights, (expected - last).square())
+        running = running & unsettled(odds.square() * moves, weights)
         if not running.any():
             break
         last, sites = expected, posterior.matched_sites()

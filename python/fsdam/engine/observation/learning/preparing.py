@@ -82,6 +82,7 @@ def prepare(
     lone = filled.extreme.sum(1, keepdim=True) <= max(LONE_ROWS[0], LONE_ROWS[1] * n)
     aside, their_weights = filled.extreme & lone, _without(their_weights, thinned.extreme & lone)
     doubt = None if posterior is None else posterior.solved.doubt(their_weights)
+    del posterior  # which holds a table, as do the other things that are deleted here
     y = filled.y.masked_fill(aside.to(filled.y.device), 0) if aside.any() else filled.y
     reported = (
         None
@@ -94,7 +95,6 @@ def prepare(
     first, moments = observer.scaling, spread(replace(sample, seen=None))
     scaling = scaled(Scaling(first.undo(moments.centre), first.scale * moments.scale))
     change = Scaling(first.apply(scaling.centre), scaling.scale / first.scale)
-    del posterior
     intervals, sample = reading.cells.map(change.apply), rescale(sample, change)
     mean = change.apply(moments.centre)
     variances = replace(sample, seen=None).errors(lambda _: mean)
