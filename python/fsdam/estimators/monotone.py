@@ -38,7 +38,7 @@ class FSDAM(Base):
         or position, +1, -1 or 0 (unconstrained); the others are learnt.
     hidden_units : int
         Tanh units in each decoder; each encoder has a quarter as many. Short tables get one for every four
-        rows, but at least half of these unless they have thousands of variables.
+        rows, but at least half of these. Tables with many thousands of variables get half or fewer.
     alpha : float or None
         The ridge on the decoder's units. None chooses it for each stage by leave-one-out error.
     max_iter, tol : int, float

@@ -140,7 +140,7 @@ def _points(
 
     def cells_and_marks(scorer: Scorer, cells: Cells) -> Tensor:
         reading = scorer.observer.read(cells)
-        y, marks = reading.face, torch.zeros_like(reading.face)
+        y, marks = reading.face(), torch.zeros_like(cells.x)
         if m > 1:
             codes = scorer.codes(reading.cells, m)
             held = torch.cat([codes.new_tensor(medians).expand_as(codes[..., :k]), codes[..., k : k + 1]], 2)
@@ -148,7 +148,7 @@ def _points(
         if reading.sides is not None:
             marks.masked_fill_(reading.sides < 0, BELOW).masked_fill_(reading.sides > 0, ABOVE)
         if reading.wild is not None:
-            marks.masked_fill_(reading.wild, WILD)
+            marks.masked_fill_(reading.wild.mask, WILD)
         x = scorer.observer.in_units(y).masked_fill(y.isnan(), torch.nan)
         return torch.cat([x[..., places], marks[..., places]], 2)
 

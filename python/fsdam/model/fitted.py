@@ -122,7 +122,7 @@ class Model:
             return found.measurements
         values, kept = np.array(found.measurements), self.columns.kept
         values[:, kept] = self.by_rows(
-            found, len(kept), lambda scorer, cells: scorer.observer.in_units(scorer.observer.unscreened(cells).face)
+            found, len(kept), lambda scorer, cells: scorer.observer.in_units(scorer.observer.unscreened(cells).face())
         )
         return values
 

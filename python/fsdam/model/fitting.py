@@ -112,7 +112,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
     # Unknown cells are predicted through the stage that beats PCA by most.
     imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
     judging = judging_components(scorer.n_components, len(columns.kept))
-    whole = data.cells.lower.shape == data.sample.y.shape
+    whole = data.cells.values.shape == data.sample.y.shape
     codes = fitted.codes if whole else scorer.codes(data.cells, max(imputing, judging)).nan_to_num(0.0)
     companions = companions_of(columns).to(codes.device)
     curvature = fit_curvature(scorer, codes[..., :imputing], data.cells, data.covariates, companions, data.weights)

@@ -139,7 +139,7 @@ def warn_of_other_scale(observer: Observer, table: Table, columns: Columns) -> N
     if (n := len(table.values)) < 3:
         return
     reading = observer.unscreened(cells_of(table, columns, slice(None, None, -(-n // 100))))
-    z = (reading.face - observer.gaussian.mean) / observer.gaussian.variances().sqrt()
+    z = (reading.face() - observer.gaussian.mean) / observer.gaussian.variances().sqrt()
     far, seen = (z.abs() > FAR_OUTSIDE).sum(1)[0], (~z.isnan()).sum(1)[0]
     strange = (far >= 3) & (2 * far > seen)
     if reading.sides is not None:  # nearly all beyond a limit that under a third of the training rows were beyond

@@ -13,7 +13,7 @@ from torch import Tensor
 from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.observation.latent import latents, outer_products
+from fsdam.engine.observation.conditioning.latent import latents, outer_products
 from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells
 
@@ -116,7 +116,7 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, yardstick: Observer, cells: Cells, hidden: Tensor, weights: Tensor) -> "HeldOut":
         reading = yardstick.read(cells)
-        face = reading.face if reading.offset is None else reading.face + reading.offset
+        face = reading.face() if reading.offset is None else reading.face() + reading.offset
         sample = Sample(face.nan_to_num().expand_as(hidden), hidden & reading.cells.seen(), weights)
         return cls(yardstick, sample, reading.sides, cells.covariates)
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.numerics.regression import regress_out
+from fsdam.engine.numerics.regression import regression
 from fsdam.engine.numerics.runtime import tensor
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.constants import SURPRISE
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
@@ -29,9 +29,7 @@ def with_companions(cells: Intervals, covariates: Tensor | None, companions: Ten
         return cells
     which, level = companions[0].T
     values = covariates[..., which]
-    more = Intervals.of(values.where((level < 0) | values.isnan(), (values == level).to(values.dtype)))
-    lower = torch.cat([cells.lower, more.lower], 2)
-    return Intervals(lower, lower if cells.complete and more.complete else torch.cat([cells.upper, more.upper], 2))
+    return cells.beside(values.where((level < 0) | values.isnan(), (values == level).to(values.dtype)))
 
 
 def fit_curvature(
@@ -39,7 +37,7 @@ def fit_curvature(
 ) -> Curvature:
     """From training cells and their first m codes."""
     signal = scorer.decode(codes)
-    curvature = Curvature(regress_out(signal, codes, weights)[0][:, 1:], companions, scorer.observer.gaussian)
+    curvature = Curvature(regression(signal, codes, weights)[:, 1:], companions, scorer.observer.gaussian)
     straight = with_companions(cells.less(curvature.bend(signal, codes)), covariates, companions)
     del signal
     return curvature._replace(
@@ -77,8 +75,8 @@ class Imputer:
         self.codes = self._codes(self.cells)
         self.bend = self.curvature.bend(scorer.decode(self.codes), self.codes)
         straight = with_companions(self.cells.less(self.bend), cells.covariates, self.curvature.companions)
-        self.posterior = condition(self.curvature.gaussian, straight)
-        self.least = pad(scorer.observer.least() - self.effects - self.bend, (0, straight.lower.shape[2] - self.p))
+        self.posterior = Posterior(self.curvature.gaussian, straight)
+        self.least = pad(scorer.observer.least() - self.effects - self.bend, (0, straight.values.shape[2] - self.p))
 
     def _codes(self, cells: Intervals) -> Tensor:
         return self.scorer.codes(cells, self.curvature.trend.shape[1]).nan_to_num(0.0)
@@ -101,12 +99,12 @@ class Imputer:
 
         The Gaussian was fitted about codes that had seen each cell, and those of a gap have not.
         """
-        measured = self.cells.lower == self.cells.upper
+        measured = ~self.cells.unknown.mask
         hidden = measured & (tensor(rng.random(measured.shape), measured.device) < TRIAL_SHARE)
         trial = Imputer(self.scorer, self.given.without(hidden))
-        mean, unknowns = trial.posterior.mean(), trial.posterior.unknowns
-        variances = unknowns.put(torch.ones_like(mean), trial.posterior.solved.variances())[..., : self.p]
-        squares = (self.cells.lower - trial.bend - mean[..., : self.p]).square() / variances
+        mean, unknown = trial.posterior.mean(), trial.posterior.cells.unknown
+        variances = unknown.put(torch.ones_like(mean), trial.posterior.solved.variances())[..., : self.p]
+        squares = (self.cells.values - trial.bend - mean[..., : self.p]).square() / variances
         total, count = squares.clamp_max(SURPRISE**2).where(hidden, 0).sum(1, keepdim=True), hidden.sum(1, keepdim=True)
         pooled = (total.sum(2, keepdim=True) + TRIAL_PRIOR) / (count.sum(2, keepdim=True) + TRIAL_PRIOR)
         return ((total + TRIAL_PRIOR * pooled) / (count + TRIAL_PRIOR)).sqrt().clamp_min(1)
@@ -121,7 +119,7 @@ class Imputer:
         gaussian, posterior = self.curvature.gaussian, self.posterior
         mean, rows = posterior.mean(), pad(rows, (0, gaussian.mean.shape[2] - self.p), value=1)
         own, precisions = _disturbances(gaussian, mean.shape[1], rng), posterior.sites.precision
-        own += posterior.unknowns.put(
+        own += posterior.cells.unknown.put(
             torch.zeros_like(own), precisions.sqrt() * tensor(rng.standard_normal(len(precisions)), own.device)
         )
         predictors = pad(gaussian.solve(mean - gaussian.mean) @ gaussian.loadings, (1, 0), value=1)
@@ -131,6 +129,6 @@ class Imputer:
         y = posterior.quantiles(deviations, self.least)[..., : self.p] + self.bend
         # Where a whole assay is missing, its gaps follow the curves at the codes that were drawn. Where the codes
         # are known anyway, what a draw does to them is its own noise, which must not be bent.
-        codes = self.codes.lerp(self._codes(Intervals(y, y)), self._uncertainty)
+        codes = self.codes.lerp(self._codes(Intervals.of(y)), self._uncertainty)
         y += (self.curvature.bend(self.scorer.decode(codes), codes) - self.bend) * ~self.cells.seen()
         return self._in_units(y)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.ranks import Ordering, quantiles
-from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.numerics.regression import NEGLIGIBLE
+from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.observation.intervals import Intervals
 
 from .scoring import Scorer
@@ -38,10 +39,12 @@ class Misfit(NamedTuple):
 
 def fit_misfit(scorer: Scorer, codes: Tensor, cells: Intervals, weights: Tensor) -> Misfit:
     """From training cells and their `judging_components`. The noise is that of the cells with two bounds."""
-    residuals, bounded = _residuals(scorer, cells, codes), (cells.upper - cells.lower < torch.inf).to(weights.dtype)
-    mean_absolute = (weights.mT @ (residuals.abs() * bounded)) / (weights.mT @ bounded).clamp_min(TINY)
+    sizes = _residuals(scorer, cells, codes).abs_()
+    censored = cells.bounded.where(cells.bounds.upper - cells.bounds.lower == torch.inf)
+    total = weights.mT @ sizes - censored.per_marker(weights, sizes.take(censored.cells))
+    mean_absolute = total / (cells.coverage(weights) - censored.per_marker(weights)).clamp_min(NEGLIGIBLE)
     noise = (math.sqrt(math.pi / 2) * mean_absolute).clamp_min(LEAST_NOISE)
-    roots = _distances(residuals / noise, cells)[0].nan_to_num(0.0).pow(2 / 3)
+    roots = _distances(sizes.div_(noise), cells)[0].nan_to_num(0.0).pow(2 / 3)
     median, upper = (
         quantiles(Sample(roots, None, weights), Ordering.of(roots.mT)).at(roots.new_tensor([0.5, 0.84])).split(1, 2)
     )
@@ -49,12 +52,10 @@ def fit_misfit(scorer: Scorer, codes: Tensor, cells: Intervals, weights: Tensor)
 
 
 def _residuals(scorer: Scorer, cells: Intervals, codes: Tensor) -> Tensor:
-    """From each fitted value to its cell's interval; 0 if it lies within."""
-    fitted = scorer.decode(codes.nan_to_num(0.0))
-    return cells.nearest(fitted).sub_(fitted)
+    return cells.residuals(scorer.decode(codes.nan_to_num(0.0)))
 
 
 def _distances(standardised: Tensor, cells: Intervals) -> tuple[Tensor, Tensor]:
     """The root mean square over a row's seen cells, and their number."""
-    count = cells.seen().sum(2, keepdim=True)
+    count = cells.seen_per_row()
     return standardised.norm(dim=2, keepdim=True) / count.to(standardised.dtype).sqrt(), count

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, Self
 import torch
 from torch import Tensor
 
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.observer import Observer
@@ -75,8 +75,8 @@ class NetworkScorer(NamedTuple):
     def standard_errors(self, cells: Intervals) -> Tensor:
         """What a row's unknown cells leave uncertain: sqrt(a' Cov(y | cells) a), with a the code's gradient."""
         if cells.complete:
-            return cells.lower.new_zeros(*cells.lower.shape[:2], self.n_components)
-        posterior = condition(self.observer.gaussian, cells)
+            return cells.values.new_zeros(*cells.values.shape[:2], self.n_components)
+        posterior = Posterior(self.observer.gaussian, cells)
         gradients = self.network.gradients(posterior.mean()).unbind(2)
         variances = torch.stack([(posterior.solved.times(a) * a).sum(2) for a in gradients], 2)
         return where_seen(cells, variances.clamp_min(0).sqrt())
@@ -84,4 +84,4 @@ class NetworkScorer(NamedTuple):
 
 def where_seen(cells: Intervals, values: Tensor) -> Tensor:
     """`values` (B, n, m), but NaN in a row that has nothing observed."""
-    return values if cells.complete else values.where(cells.seen().any(2, keepdim=True), torch.nan)
+    return values if cells.complete else values.where(cells.seen_per_row() > 0, torch.nan)

@@ -15,7 +15,7 @@ from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.preparing import Prepared
 
-from .incomplete import Remainder, doubtful, linear_remainder, optimism
+from .incomplete import doubtful, linear_remainder, optimism
 from .networks import Autoencoder, Stage
 from .scoring import NetworkScorer, Scorer
 
@@ -31,7 +31,7 @@ class Trained(NamedTuple):
     solution: Solution
     directions: Tensor | None = None  # (B, 1, p), if the decoder is monotone by construction
     tie: Tensor | None = None  # (B,), if the method measures how nearly another axis tied with this stage's
-    remainder: Remainder | None = None  # of the search rows, if the method has computed it
+    optimism: Tensor | None = None  # (B, 1, p), of those errors, if the method has computed it
 
 
 def evaluate(sample: Sample, earlier: Tensor, stage: Stage, solution: Solution) -> Trained:
@@ -130,8 +130,10 @@ def fit_stages(
         fit.scorer = empty._replace(network=fit.network._replace(stages=(*fit.network.stages, trained.stage)))
         errors, before = trained.errors, fit.errors[:, -1:]
         if in_doubt is not None:
-            left = trained.remainder or linear_remainder(data.search, fit.network, fit.network.encode(data.search.y))
-            errors = (errors + optimism(data.search, left) * in_doubt).clamp_min(0)
+            if (shortfall := trained.optimism) is None:
+                search, network = data.search, fit.network
+                shortfall = optimism(search, linear_remainder(search, network, network.encode(search.y)))
+            errors = (errors + shortfall * in_doubt).clamp_min(0)
             # This is an estimate, and a further component cannot really lose what the earlier ones held.
             errors = errors.where(~in_doubt | (errors.mean(2, keepdim=True) <= before.mean(2, keepdim=True)), before)
         fit.codes, fit.errors = trained.codes, torch.cat([fit.errors, errors], 1)

@@ -15,8 +15,9 @@ from torch import Tensor
 
 from fsdam.engine.numerics.nested import choose, combine
 from fsdam.engine.numerics.sample import TINY
-from fsdam.engine.observation.intervals import Intervals, Truncated, truncated_normal
-from fsdam.engine.observation.latent import Latents, outer_products
+from fsdam.engine.observation.conditioning.latent import Latents, outer_products
+from fsdam.engine.observation.intervals import Bounds, Intervals
+from fsdam.engine.observation.truncated import Truncated, truncated_normal
 
 from .markers import Markers
 from .splines import Splines
@@ -40,19 +41,12 @@ class Cells(NamedTuple):
     measured: Tensor | None  # (B, n, p): 1 or 0; None if all are
     places: Tensor  # the censored and ordinal cells, counted through (B, n, p)
     owners: Tensor  # their markers, counted through (B, p)
-    bounds: Intervals  # and their ends
+    bounds: Bounds  # and their ends
 
     @classmethod
     def of(cls, cells: Intervals) -> "Cells":
-        (_, n, p), measured = cells.lower.shape, cells.lower == cells.upper
-        places = (cells.seen() & ~measured).flatten().nonzero()[:, 0]
-        return cls(
-            cells.lower.where(measured, 0),
-            None if measured.all() else measured.to(cells.lower.dtype),
-            places,
-            places // (n * p) * p + places % p,
-            Intervals(cells.lower.take(places), cells.upper.take(places)),
-        )
+        measured = None if cells.complete else cells.unknown.put(torch.ones_like(cells.values), 0)
+        return cls(cells.filled(0), measured, cells.bounded.cells, cells.bounded.markers, cells.bounds)
 
 
 class Reading(NamedTuple):
@@ -211,8 +205,8 @@ def _settle(
         if not len(rows):
             break
         if 2 * len(rows) <= q.length.shape[1]:
-            rest = combine(partial(torch.index_select, dim=-2, index=rows), (intervals, q, now))
-            settled = _settle(reading, rest[0], Cells.of(rest[0]), *rest[1:], remaining)
+            rest, theirs = intervals.rows(rows), combine(partial(torch.index_select, dim=-2, index=rows), (q, now))
+            settled = _settle(reading, rest, Cells.of(rest), *theirs, remaining)
             return combine(partial(_put_rows, rows), (q, now.bound), settled)
     return q, now.bound
 

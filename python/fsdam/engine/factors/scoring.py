@@ -72,12 +72,11 @@ def fit_factors(
 
 
 def _fitted_rows(data: Prepared) -> Prepared:
-    if data.cells.lower.shape == data.sample.y.shape:
+    if data.cells.values.shape == data.sample.y.shape:
         return data._replace(sample=data.sample.rows(slice(None)))
-    (lower, upper), seen = data.cells, data.cells.seen()
-    sample = Sample(data.observer.expected(data.cells), None if seen.all() else seen, data.weights, data.sample.doubt)
-    in_order = (lower.where(lower.isfinite(), upper) + upper.where(upper.isfinite(), lower)).where(seen, 0)
-    return data._replace(sample=sample, face=Sample(in_order, sample.seen, data.weights))
+    seen = data.cells.seen() if data.cells.has_gaps else None
+    sample = Sample(data.observer.expected(data.cells), seen, data.weights, data.sample.doubt)
+    return data._replace(sample=sample, face=Sample(data.cells.values, sample.seen, data.weights))
 
 
 class _StraightScores(NamedTuple):

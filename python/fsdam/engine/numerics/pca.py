@@ -10,6 +10,7 @@ from .runtime import argsort, tensor
 from .sample import Doubt, Sample
 
 EXACT_UP_TO = 32  # variables; beyond them the leading axes are found by iteration
+BAND = 192  # rows of a symmetric product that are computed together
 
 
 def sign_of(values: Tensor) -> Tensor:
@@ -66,6 +67,14 @@ def covariance_rows(y: Tensor, weights: Tensor, doubt: Doubt | None = None) -> t
     return mean, rows
 
 
+def _lower_products(rows: Tensor) -> Tensor:
+    """rows @ rows', of which only the lower triangle is filled in: `eigvalsh` reads no more."""
+    products = rows.new_zeros(len(rows), len(rows))
+    for start in range(0, len(rows), BAND):
+        products[start : start + BAND, : start + BAND] = rows[start : start + BAND] @ rows[: start + BAND].T
+    return products
+
+
 class Spectrum(NamedTuple):
     """Linear PCA of one table."""
 
@@ -78,7 +87,7 @@ def spectrum(sample: Sample, most: int) -> Spectrum:
     _, n, p = sample.y.shape
     if n < p:  # R R' has the eigenvalues of R' R
         rows = covariance_rows(sample.rows(slice(None)).y, sample.weights, sample.doubt)[1][0]
-        whole = rows @ rows.T
+        whole = _lower_products(rows)
         known = whole[:n, :n]
     else:
         mean = sample.total(lambda _, block: block.mean(block.y))

@@ -65,12 +65,17 @@ def inverses(matrices: Tensor) -> Tensor:
     return matrices.neg_()
 
 
-def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Weighted least squares on 1 and the codes: the coefficients, and the residuals."""
+def regression(values: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+    """The coefficients of weighted least squares on 1 and the codes."""
     design = torch.cat([torch.ones_like(weights), codes], 2)
     weighted = (design * weights).mT
-    coefficients = solve(weighted @ design, weighted @ values)
-    return coefficients, torch.baddbmm(values, design, coefficients, alpha=-1)
+    return solve(weighted @ design, weighted @ values)
+
+
+def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Those coefficients, and the residuals."""
+    coefficients = regression(values, codes, weights)
+    return coefficients, (values - coefficients[:, :1]).baddbmm_(codes, coefficients[:, 1:], alpha=-1)
 
 
 def signed_ridge(equations: Equations, n_free: int, signs: Tensor) -> tuple[Tensor, Tensor]:

@@ -98,6 +98,14 @@ def argsort(series: Tensor) -> Tensor:
     return series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
 
 
+def sort_(series: Tensor) -> Tensor:
+    """The same for the values alone. It takes over the series."""
+    if series.is_cuda:
+        return series.sort().values
+    series.numpy().sort()
+    return series
+
+
 def nonzero(mask: Tensor) -> Tensor:
     """The places of a mask's true cells, counted through all of it. NumPy is several times faster at this too."""
     return mask.flatten().nonzero()[:, 0] if mask.is_cuda else torch.from_numpy(np.flatnonzero(mask.numpy()))

@@ -1,97 +1,119 @@
-"""Cells as intervals, and what a normal variable is once it is known to lie in one."""
+"""Rows on the working scale, where a cell says only lower <= y <= upper."""
 
-import math
-from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-FAR = 30.0  # standard deviations; a tail's mass is still a float64 there, and beyond it a cell sits at its limit
+from fsdam.engine.numerics.runtime import nonzero
+from fsdam.engine.numerics.sample import Scaling
+
+from .places import Places
+
+FARTHEST = 1e100  # standard deviations; its square is still finite
 
 
-class Intervals(NamedTuple):
-    """lower <= y <= upper, on the working scale, (B, n, p).
-
-    A measured cell has equal bounds, a gap has infinite ones, a censored cell has one finite bound, and an
-    ordinal level has two. Where every cell is measured, `lower` may be `upper` itself.
-    """
-
+class Bounds(NamedTuple):
     lower: Tensor
     upper: Tensor
 
+    def take(self, places: Tensor) -> "Bounds":
+        return Bounds(self.lower.take(places), self.upper.take(places))
+
+    def nearest(self, y: Tensor) -> Tensor:
+        """The value within the bounds that is closest to y."""
+        return y.clamp(self.lower, self.upper)
+
+    def rescaled(self, scaling: Scaling, markers: Tensor) -> "Bounds":
+        """In other units, for cells of these markers."""
+        theirs = Scaling(*(part.take(markers) for part in scaling))
+        return Bounds(*(theirs.apply(end).clamp_(-FARTHEST, FARTHEST).where(end.isfinite(), end) for end in self))
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A table of the measured cells, and a list of the others.
+
+    A censored cell has one finite bound, an ordinal level has two, and a gap has none.
+    """
+
+    values: Tensor  # (B, n, p); what an unknown cell holds is finite, and is not read
+    unknown: Places  # the cells that were not measured
+    bounded: Places  # those of them that are not gaps
+    bounds: Bounds  # of those
+
     @classmethod
     def of(cls, y: Tensor) -> "Intervals":
-        """Measured cells, and gaps where y is NaN."""
-        return cls(y.nan_to_num(-torch.inf), y.nan_to_num(torch.inf)) if y.sum().isnan() else cls(y, y)
+        """Measured cells, and gaps where y is NaN. It takes over y."""
+        none, empty = Places.none(y), Bounds(*y.new_empty(2, 0))
+        if not y.sum().isnan():
+            return cls(y, none, none, empty)
+        gaps = Places.of(y.isnan())
+        return cls(gaps.put(y, 0), gaps, none, empty)
 
     @property
     def complete(self) -> bool:
-        return self.lower is self.upper
+        return not self.unknown
+
+    @property
+    def has_gaps(self) -> bool:
+        return len(self.unknown) > len(self.bounded)
+
+    @cached_property
+    def slots(self) -> Tensor:
+        """Where the bounded cells are in the list of unknown ones."""
+        return nonzero(self.bounded.mask.take(self.unknown.cells)) if self.bounded else self.bounded.cells
 
     def seen(self) -> Tensor:
         """Which cells say anything at all."""
-        return (self.lower > -torch.inf) | (self.upper < torch.inf)
+        return self.unknown.mask == self.bounded.mask if self.bounded else ~self.unknown.mask
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Intervals":
-        """The same change to both bounds."""
-        lower = change(self.lower)
-        return Intervals(lower, lower if self.complete else change(self.upper))
+    def seen_per_row(self) -> Tensor:
+        return self.values.shape[2] - self.unknown.per_row + self.bounded.per_row
+
+    def coverage(self, weights: Tensor) -> Tensor:
+        """The weight of each marker's seen cells, (B, 1, p), where the rows' sum to 1."""
+        return 1 - self.unknown.per_marker(weights) + self.bounded.per_marker(weights)
+
+    def filled(self, values: Tensor | float) -> Tensor:
+        """A table with these values in the unknown cells."""
+        return self.unknown.put(self.values.clone(memory_format=torch.contiguous_format), values)
+
+    def deviations(self, mean: Tensor) -> Tensor:
+        """The measured cells less their means, and 0 in the others."""
+        return self.unknown.put(self.values - mean, 0)
+
+    def confined(self, guesses: Tensor) -> Tensor:
+        """A guess at each unknown cell, moved to the nearest value that the cell can have."""
+        return guesses.put(self.slots, self.bounds.nearest(guesses.take(self.slots))) if self.bounded else guesses
+
+    def residuals(self, fitted: Tensor) -> Tensor:
+        """From each fitted value to its cell's interval, which is 0 if it lies within. It takes over `fitted`."""
+        guesses = fitted.take(self.unknown.cells)
+        return self.unknown.put(torch.sub(self.values, fitted, out=fitted), self.confined(guesses) - guesses)
 
     def rows(self, rows: slice | Tensor) -> "Intervals":
-        return self.map(lambda bound: bound[:, rows])
+        bounded, slots = self.bounded.in_rows(rows)
+        return Intervals(self.values[:, rows], self.unknown.in_rows(rows)[0], bounded, self.bounds.take(slots))
 
     def less(self, offset: Tensor) -> "Intervals":
-        return self.map(lambda bound: bound - offset)
+        theirs = offset.expand_as(self.values).take(self.bounded.cells)
+        return replace(self, values=self.values - offset, bounds=Bounds(*(end - theirs for end in self.bounds)))
 
-    def without(self, cells: Tensor) -> "Intervals":
-        """The same, with these cells as gaps."""
-        return Intervals(self.lower.masked_fill(cells, -torch.inf), self.upper.masked_fill(cells, torch.inf))
+    def rescaled(self, scaling: Scaling) -> "Intervals":
+        """In other units. It takes over the values."""
+        self.values.sub_(scaling.centre).div_(scaling.scale).clamp_(-FARTHEST, FARTHEST)
+        return replace(self, bounds=self.bounds.rescaled(scaling, self.bounded.markers)) if self.bounded else self
 
-    def nearest(self, y: Tensor) -> Tensor:
-        """The value in each interval that is closest to y."""
-        return y.clamp(self.lower, self.upper)
+    def without(self, measured: Places) -> "Intervals":
+        """The same, with these measured cells as gaps."""
+        return replace(self, unknown=Places.of(self.unknown.mask | measured.mask))
 
-
-class Truncated(NamedTuple):
-    mean: Tensor
-    variance: Tensor
-    log_mass: Tensor  # the log of the interval's probability
-
-
-def truncated_normal(mean: Tensor, variance: Tensor, lower: Tensor, upper: Tensor) -> Truncated:
-    """N(mean, variance) given lower < y < upper. In standard units, with Z = Phi(b) - Phi(a):
-
-    E = (phi(a) - phi(b)) / Z,    Var = 1 + (a phi(a) - b phi(b)) / Z - E^2
-    """
-    sd = variance.sqrt()
-    ends, side = _in_lower_tail(mean, sd, lower, upper)
-    below_a, below_b = _distribution(ends)
-    mass = below_b - below_a
-    a, b = ends
-    at_a, at_b = (ends.square() / -2).exp() / (mass * math.sqrt(2 * math.pi))
-    shift = at_a - at_b
-    share = (1 + a * at_a - b * at_b - shift.square()).clamp(1e-4, 1)
-    inside = (mean + side * sd * shift).clamp(lower, upper)
-    beyond = ((mean.clamp(lower, upper) - mean).square() / variance - FAR**2).clamp_min(0)
-    return Truncated(inside, share * variance, mass.log() - beyond / 2)
-
-
-def truncated_quantile(z: Tensor, mean: Tensor, variance: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
-    """The quantile of the same distribution at the level Phi(z)."""
-    sd = variance.sqrt()
-    ends, side = _in_lower_tail(mean, sd, lower, upper)
-    below_a, below_b = _distribution(ends)
-    return (mean + side * sd * torch.special.ndtri(below_a.lerp(below_b, _distribution(side * z)))).clamp(lower, upper)
-
-
-def _in_lower_tail(mean: Tensor, sd: Tensor, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
-    """Standardised ends (2, ...), mirrored so that Phi keeps its precision, and -1 where they were."""
-    a, b = (lower - mean) / sd, (upper - mean) / sd
-    side = 1 - 2 * (a > -b).to(a.dtype)
-    a, b = a.minimum(-b), b.minimum(-a).clamp(-FAR, FAR)
-    return torch.stack([a.clamp_min(-FAR - 5).minimum(b - 1e-4), b]), side
-
-
-def _distribution(z: Tensor) -> Tensor:
-    return torch.erfc(z * -math.sqrt(0.5)) / 2
+    def beside(self, y: Tensor) -> "Intervals":
+        """With further columns y, (B, n, k), whose gaps are NaN."""
+        unknown, bounded = torch.cat([self.unknown.mask, y.isnan()], 2), pad(self.bounded.mask, (0, y.shape[2]))
+        values = torch.cat([self.values, y.nan_to_num()], 2)
+        return Intervals(values, Places.of(unknown), Places.of(bounded), self.bounds)

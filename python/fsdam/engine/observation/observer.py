@@ -10,26 +10,31 @@ from torch import Tensor
 
 from fsdam.engine.numerics.sample import Scaling
 
-from .conditioning import condition
+from .conditioning import Posterior
 from .covariates import Effects
 from .gaussian import Gaussian
-from .intervals import Intervals
+from .intervals import Bounds, Intervals
 from .places import Places
 from .scales import Cells, Scales
 from .wild import screen
-
-FARTHEST = 1e100  # standard deviations; its square is still finite
 
 
 class Reading(NamedTuple):
     """Rows on the standardised working scale, less their covariates' effects, (B, n, p)."""
 
     cells: Intervals  # a wild cell is a gap
-    face: Tensor  # each cell at face value: a censored one at its limit, an item at its level's mean, NaN in a gap
     sides: Tensor | None  # as in `Cells`, with floors and ceilings
     offset: Tensor | None = None  # those effects
-    wild: Tensor | None = None
+    wild: Places | None = None
     far: Places | None = None  # outside their marker's fences, wild or not
+
+    def face(self) -> Tensor:
+        """Each cell at face value: a censored one at its limit, an item at its level's mean, NaN in a gap."""
+        seen = self.cells.seen()
+        return self.cells.values.where(seen if self.wild is None else seen | self.wild.mask, torch.nan)
+
+    def less(self, offset: Tensor | None) -> "Reading":
+        return self if offset is None else self._replace(cells=self.cells.less(offset), offset=offset)
 
 
 class Observer(NamedTuple):
@@ -43,28 +48,28 @@ class Observer(NamedTuple):
     def unscreened(self, cells: Cells) -> Reading:
         """The cells, wild ones and all."""
         cells = self.scales.censoring(cells)
-        face = self.scaling.apply(self.scales.apply(cells.x)).clamp_(-FARTHEST, FARTHEST)
-        intervals = self.scales.intervals(face, cells, self.scaling.apply)
-        if (offset := self.effects.offset(cells.covariates)) is None:
-            return Reading(intervals, face, cells.sides)
-        return Reading(intervals.less(offset), face - offset, cells.sides, offset)
+        reading = Reading(self.scales.intervals(cells).rescaled(self.scaling), cells.sides)
+        return reading.less(self.effects.offset(cells.covariates))
 
-    def fences(self) -> Intervals:
-        return Intervals(self.scaling.apply(self.scales.low_fence), self.scaling.apply(self.scales.high_fence))
+    def fences(self) -> Bounds:
+        return Bounds(self.scaling.apply(self.scales.low_fence), self.scaling.apply(self.scales.high_fence))
 
-    def read(self, cells: Cells) -> Reading:
-        reading = self.unscreened(cells)
+    def screened(self, reading: Reading) -> Reading:
         if not self.scales.high_fence.isfinite().any():
             return reading
         far, wild = screen(self.gaussian, reading.cells, self.fences())
-        if not wild:
-            return reading._replace(far=far)
-        mask = wild.mask()
-        return reading._replace(cells=reading.cells.without(mask), wild=mask, far=far)
+        return (
+            reading._replace(cells=reading.cells.without(wild), wild=wild, far=far)
+            if wild
+            else reading._replace(far=far)
+        )
+
+    def read(self, cells: Cells) -> Reading:
+        return self.screened(self.unscreened(cells))
 
     def expected(self, cells: Intervals) -> Tensor:
         """The rows with each unknown cell at its expectation given the rest of its row."""
-        return cells.lower if cells.complete else condition(self.gaussian, cells).mean()
+        return cells.values if cells.complete else Posterior(self.gaussian, cells).mean()
 
     def least(self) -> Tensor:
         """The working value of 0 for a marker that is never negative and has no plain log; otherwise -inf."""

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import interpolate
-from fsdam.engine.numerics.runtime import any_of
+from fsdam.engine.numerics.runtime import any_of, nonzero
 
-from .intervals import Intervals, truncated_normal
+from .intervals import Bounds, Intervals
+from .places import Places
+from .truncated import truncated_normal
 
 LARGEST_LOG = 700.0  # its exponential is still finite
 
@@ -111,7 +113,9 @@ class Scales(NamedTuple):
             edge = self.edge.where(logged, -torch.inf)
             h = (x + self.shift).clamp_min_(edge).log_()
             if any_of(under := x < edge - self.shift):
-                h += torch.asinh((x + self.shift) / edge - 1).where(under, 0)
+                places = nonzero(under)
+                few, shift, edge = (part.expand_as(h).take(places) for part in (x, self.shift, edge))
+                h.put_(places, torch.asinh((few + shift) / edge - 1), accumulate=True)
             h = h if logged.all() else h.where(logged, x)
         return h
 
@@ -144,28 +148,32 @@ class Scales(NamedTuple):
         """The cells with those at a floor or a ceiling censored too, each holding its limit."""
         x, sides = cells.x, cells.sides
         for side, end in ((-1, self.floor), (1, self.ceiling)):
-            low, high = end.tie.minimum(end.reach), end.tie.maximum(end.reach)
-            if end.tie.isfinite().any() and any_of(tied := (x >= low) & (x <= high)):
-                sides = torch.zeros_like(tied, dtype=torch.int8) if sides is None else sides
-                no_log = (self.edge > 0) & (x + self.shift <= 0)  # of a declared limit of 0
-                tied = tied & ((sides == 0) | ((sides == side) & no_log))
-                x, sides = end.limit.where(tied, x), sides.masked_fill(tied, side)
+            if end.tie.isfinite().any() and any_of(tied := x <= end.tie if side < 0 else x >= end.tie):
+                tied &= x >= end.reach if side < 0 else x <= end.reach
+                if sides is not None:  # a declared limit stays, unless it is 0 and so has no log
+                    tied &= (sides == 0) | ((sides == side) & (self.edge > 0) & (x + self.shift <= 0))
+                if any_of(tied):
+                    sides = side * tied.to(torch.int8) if sides is None else sides.masked_fill(tied, side)
+                    x = end.limit.where(tied, x)
         return cells._replace(x=x, sides=sides)
 
-    def intervals(self, y: Tensor, cells: Cells, standardise: Callable[[Tensor], Tensor]) -> Intervals:
-        """The bounds of censored `cells` whose standardised h(x) is y."""
-        bounds, columns = Intervals.of(y), self.items.columns[0]
-        if len(columns):
-            gaps, ends = y.isnan(), self.items.bounds(cells.x[..., columns])
-            ordinal = torch.zeros_like(gaps[:1, :1]).index_fill_(2, columns, True) & ~gaps
-            bounds = Intervals(
-                *(
-                    standardise(y.index_copy(2, columns, end)).where(ordinal, old)
-                    for end, old in zip(ends, bounds, strict=True)
-                )
-            )
-        if cells.sides is None:
-            return bounds
-        return Intervals(
-            bounds.lower.masked_fill(cells.sides < 0, -torch.inf), bounds.upper.masked_fill(cells.sides > 0, torch.inf)
+    def intervals(self, cells: Cells) -> Intervals:
+        """Of h(x), for cells after `censoring`. A bounded cell's value is its limit, or its level's mean."""
+        h = self.apply(cells.x)
+        found, columns = Intervals.of(h.clone() if h is cells.x else h), self.items.columns[0]
+        if cells.sides is None and not len(columns):
+            return found
+        h, gaps = found.values, found.unknown.mask
+        marked = torch.zeros_like(gaps) if cells.sides is None else cells.sides != 0
+        bounded = Places.of(marked.index_fill_(2, columns, True) & ~gaps)
+        ends = (
+            [h.index_copy(2, columns, end) for end in self.items.bounds(cells.x[..., columns])]
+            if len(columns)
+            else [h, h]
         )
+        lower, upper = Bounds(*ends).take(bounded.cells)
+        if cells.sides is not None:
+            sides = cells.sides.take(bounded.cells)
+            lower, upper = lower.masked_fill(sides < 0, -torch.inf), upper.masked_fill(sides > 0, torch.inf)
+        unknown = Places.of(marked | gaps) if found.unknown else bounded
+        return Intervals(h, unknown, bounded, Bounds(lower, upper))

@@ -45,14 +45,14 @@ class Earlier(NamedTuple):
         return coefficients, values.baddbmm_(self.design, coefficients, alpha=-1)
 
     def joined_by(self, code: Tensor, weights: Tensor, gain: Tensor) -> "Earlier":
-        """With one more code (B, n, 1), which is orthogonal to the others."""
+        """With one more code (B, n, 1), which is orthogonal to the others. It takes over the remainder."""
         projector = (weights * code).mT / code_variance(weights)
         slopes = projector @ self.remainder
         return Earlier(
             torch.cat([self.design, code], 2),
             torch.cat([self.projector, projector], 1),
             torch.cat([self.slopes, slopes], 1),
-            torch.addcmul(self.remainder, code, slopes, value=-1),
+            self.remainder.addcmul_(code, slopes, value=-1),
             torch.cat([self.gains, gain], 1),
         )
 

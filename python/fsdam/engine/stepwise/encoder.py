@@ -41,14 +41,22 @@ def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, k: in
     Gauss-Newton step of each row's code on the linear score and on k units, all with positive weights,
     so that a row further along the curve never scores lower.
     """
-    # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
-    tangents = sample.mask_(decoded.decoder.slopes(decoded.hidden))
-    curvature = _damped(tangents.square() @ metric.mT, sample.weights)
-    # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
-    axis = (sample.mean(tangents) * metric).mT
-    step = tangents.mul_(decoded.residuals) @ metric.mT / curvature
 
-    linear = sample.y @ axis
+    def sums(columns: slice, block: Sample) -> tuple[Tensor, Tensor]:
+        tangents = block.mask_(decoded.decoder.of_outputs(columns).slopes(decoded.hidden))
+        products, v = (
+            decoded.fitted.residuals(earlier.remainder, columns, block).mul_(tangents),
+            metric[..., columns].mT,
+        )
+        # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
+        axis = block.mean(tangents).mT * v
+        return axis, torch.stack([block.y @ axis, products @ v, tangents.square_() @ v])
+
+    axes, terms = zip(*sample.across(sums), strict=True)
+    axis, (linear, step, curvature) = torch.cat(axes, 1), sum(terms[1:], terms[0])
+    # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
+    curvature = _damped(curvature, sample.weights)
+    step = step / curvature
     spread = sample.mean(linear.square()).sqrt().clamp_min(TINY**0.5)
     axis, linear = axis / spread, linear / spread
 

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.autoencoder.incomplete import Remainder, doubtful, linear_remainder
+from fsdam.engine.autoencoder.incomplete import Remainder, doubtful, linear_remainder, optimism
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
 from fsdam.engine.autoencoder.stages import Fit, Tick, Trained, by_convention, fit_stages
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.pca import sign_of
-from fsdam.engine.numerics.regression import regress_out
+from fsdam.engine.numerics.regression import regress_out, regression
 from fsdam.engine.numerics.sample import TINY, Sample
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.learning.preparing import Prepared
@@ -48,10 +48,12 @@ class Monotone(Search):
             network = Autoencoder(tuple(searched), sequential=False)
             return None if in_doubt is None else linear_remainder(search, network, codes)
 
-        rows, alpha = _residual_rows(search, earlier.remainder, straight_remainder(earlier.codes), in_doubt), None
-        for _ in range(m):
+        rows = _residual_rows(search, earlier.remainder.clone(), straight_remainder(earlier.codes), in_doubt)
+        alpha = None
+        for remaining in reversed(range(m)):
             given = Given(earlier, rows, errors, data.variances, copies, alpha)
             best, solution, tie, alpha = self.find(search, given, signs, starts, tick)
+            del given, rows  # a whole table
             codes, errors = torch.cat([earlier.codes, best.coding.code], 2), best.decoded.errors
             # Under enforced directions the next axis may be no possible component, and so no rival.
             own = Trained(best.stage, codes, errors, solution, best.decoded.directions, None if self.enforces else tie)
@@ -64,20 +66,27 @@ class Monotone(Search):
             own = own if thinned else last
             done.append(last.stage)
             searched.append(own.stage)
-            earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
             left = straight_remainder(own.codes)
-            yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), remainder=left)
-            rows = _residual_rows(search, best.decoded.residuals, left, in_doubt)
-            del best  # whose residuals are a whole table
+            shortfall = None if left is None else optimism(search, left)
+            yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), optimism=shortfall)
+            if remaining:
+                rows = best.decoded.fitted.residuals(earlier.remainder, slice(None), search)
+                rows = _residual_rows(search, rows, left, in_doubt)
+                earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
+            del left
 
 
 def _residual_rows(sample: Sample, residuals: Tensor, straight: Remainder | None, in_doubt: Tensor | None) -> Tensor:
-    """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured."""
+    """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured.
+
+    It takes over the residuals.
+    """
     if straight is None or in_doubt is None:
-        return (residuals * sample.weights.sqrt()).mul_(sample.precedence)
-    # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
-    expected = residuals if sample.seen is None else residuals.where(sample.seen | ~in_doubt, straight.residuals)
-    return torch.cat([expected * sample.weights.sqrt(), straight.doubt * in_doubt], 1).mul_(sample.precedence)
+        return residuals.mul_(sample.weights.sqrt()).mul_(sample.precedence)
+    if sample.seen is not None:
+        # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
+        torch.where(sample.seen | ~in_doubt, residuals, straight.residuals, out=residuals)
+    return torch.cat([residuals.mul_(sample.weights.sqrt()), straight.doubt * in_doubt], 1).mul_(sample.precedence)
 
 
 def weight_of_copies(sample: Sample) -> Tensor:
@@ -99,7 +108,7 @@ def _on_all_rows(data: Prepared, searched: Trained, done: list[Stage], earlier: 
     codes = torch.cat([earlier, code], 2)
     # The search's codes are codes @ matrix + shift. The matrix is triangular, so the decoder stays monotone.
     theirs = Autoencoder((*done, Stage(encoder, mixing, decoder)), sequential=False).encode(search.y)
-    shift, matrix = regress_out(searched.codes, theirs, search.weights)[0].tensor_split([1], 1)
+    shift, matrix = regression(searched.codes, theirs, search.weights).tensor_split([1], 1)
     decoder = decoder.after(matrix.triu(), shift)
     errors = sample.errors(lambda rows: decoder(codes[:, rows]))
     return searched._replace(stage=Stage(encoder, mixing, decoder), codes=codes, errors=errors)

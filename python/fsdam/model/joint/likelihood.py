@@ -23,7 +23,7 @@ def log_likelihood(model: Model, table: Table, weights: Any) -> float:
         intervals, h = observer.read(cells).cells, observer.scales.continuous
         step = 1e-5 * ((x + observer.scales.shift).abs() + observer.scales.edge)
         slopes = ((h(x + step) - h(x - step)) / (2 * step)).where(observer.scales.edge > 0, 1)
-        jacobian = (slopes / observer.scaling.scale).log().where(intervals.lower == intervals.upper, 0)
+        jacobian = (slopes / observer.scaling.scale).log().masked_fill(intervals.unknown.mask, 0)
         return infer(scorer.factors.markers, intervals)[1] + jacobian.sum(2, keepdim=True)
 
     bounds = model.by_rows(table, 1, of_rows)[:, 0]

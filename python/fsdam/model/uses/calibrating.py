@@ -10,7 +10,7 @@ from torch import Tensor
 from fsdam.engine.autoencoder.imputation import with_companions
 from fsdam.engine.autoencoder.scoring import Scorer
 from fsdam.engine.numerics.runtime import computing, tensor
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.effects import Design, Role, fit_effects
@@ -76,7 +76,7 @@ def _learn(scorer: Scorer, cells: Cells, weights: Tensor, added: list[int]) -> E
     intervals = observer._replace(effects=blank).unscreened(cells).cells.less(_preserved(scorer, cells))
     # Counted from the first new level, a known one has a negative code, and no effect to learn.
     codes = torch.stack([cells.covariates[..., j] - old.coefficients[j].shape[1] for j in growing], 2)
-    weights = weights * intervals.seen().any(2, keepdim=True)
+    weights = weights * (intervals.seen_per_row() > 0)
     if not weights.any():
         raise InputError(f"{word('X')} has no measured cell to learn from.")
     design = Design(codes, [Role(added[j]) for j in growing], weights / weights.sum(), intercept=False)
@@ -93,4 +93,4 @@ def _preserved(scorer: Scorer, cells: Cells) -> Tensor:
     only = with_companions(
         Intervals.of(torch.full_like(cells.x, torch.nan)), cells.covariates, scorer.curvature.companions
     )
-    return (condition(gaussian, only).mean() - gaussian.mean)[..., :p]
+    return (Posterior(gaussian, only).mean() - gaussian.mean)[..., :p]

@@ -21,7 +21,7 @@ def diagnose(model: Model, table: Table) -> dict[str, Any]:
 
     def figures(scorer: Scorer, cells: Cells) -> Tensor:
         reading, seen = scorer.observer.read(cells), ~cells.x.isnan()
-        wild = torch.zeros_like(seen) if reading.wild is None else reading.wild
+        wild = torch.zeros_like(seen) if reading.wild is None else reading.wild.mask
         censored = torch.zeros_like(seen) if reading.sides is None else reading.sides != 0
         counts = (kind.sum(2, keepdim=True) for kind in (seen & ~wild & ~censored, censored, ~seen))
         judged = combine(lambda part: part.to(seen.device), model.misfit).judge(scorer, reading.cells)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import holed, panel, randn, spearman
+from helpers import between, ends, holed, panel, randn, spearman
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
@@ -17,7 +17,6 @@ from fsdam.engine.factors.posterior import infer, variances
 from fsdam.engine.factors.splines import KNOTS, Splines
 from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.intervals import Intervals
 
 # factanal(two_factors(), 2) in R 4, then varimax(eps = 1e-12) and GPArotation::oblimin().
 UNIQUENESSES = [0.1914, 0.2381, 0.3563, 0.3908, 0.3943, 0.4743, 0.5973]
@@ -53,8 +52,8 @@ def two_factors():
 def evidence(*tables, floor=-np.inf):
     """Standardised tables, censored below `floor`."""
     y = tensor(np.stack([(x - np.nanmean(x, 0)) / np.nanstd(x, 0) for x in tables]))
-    lower, upper = Intervals.of(y)
-    cells = Intervals(lower.masked_fill(y < floor, -torch.inf), upper.clamp_min(floor))
+    lower, upper = y.nan_to_num(-np.inf), y.nan_to_num(np.inf)
+    cells = between(lower.masked_fill(y < floor, -torch.inf), upper.clamp_min(floor))
     return Evidence(
         cells, y.nan_to_num().clamp_min(floor), torch.full_like(y[..., :1], 1 / y.shape[1]), Starts(1, (0,) * len(y))
     )
@@ -93,7 +92,7 @@ def test_one_factor_s_posterior_is_close_to_quadrature():
     rows = evidence(holed(x, 0.1), floor=-1.0)
     markers, z = fit(rows, 1).markers, np.linspace(-6, 6, 1201)
     signal = markers.curves().at(tensor(z[None, :, None]) * markers.directions.mT)[0].numpy()
-    (lower, upper), sd = (end[0, :, None].numpy() for end in rows.cells), markers.noise.flatten().sqrt().numpy()
+    (lower, upper), sd = (end[0, :, None].numpy() for end in ends(rows.cells)), markers.noise.flatten().sqrt().numpy()
     cells = np.where(lower == upper, norm.logpdf(upper, signal, sd), norm.logcdf(upper, signal, sd))
     joint = cells.sum(2) + norm.logpdf(z)
     mean = softmax(joint, 1) @ z
@@ -172,7 +171,7 @@ def test_a_row_is_scored_by_itself():
     markers = fit(rows, 2).markers
     together = infer(markers, rows.cells)[0].mean
     for i in range(8):
-        alone = infer(markers, Intervals(*(end[:, i : i + 1] for end in rows.cells)))[0].mean
+        alone = infer(markers, rows.cells.rows(slice(i, i + 1)))[0].mean
         torch.testing.assert_close(alone[0, 0], together[0, i], atol=1e-9, rtol=0)
 
 

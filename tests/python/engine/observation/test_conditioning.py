@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from helpers import randn
+from helpers import between, randn
 
 from fsdam.engine.observation import gaussian as gaussians
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.em import fit_gaussian
+from fsdam.engine.observation.places import Places
 
 GAUSSIAN = Gaussian(randn(2, 1, 7), randn(2, 7, 3, seed=1), randn(2, 1, 7, seed=2).exp())
 
@@ -34,9 +35,9 @@ def exact(member, row):
 @pytest.mark.parametrize("n", [12, 2000])  # one group of rows, and several that are swept
 def test_gaps_are_exact(n):
     y = randn(2, n, 7, seed=3).where(randn(2, n, 7, seed=4) > 0, torch.nan)
-    posterior, vectors = condition(GAUSSIAN, Intervals.of(y)), randn(2, n, 7, seed=5)
+    posterior, vectors = Posterior(GAUSSIAN, Intervals.of(y.clone())), randn(2, n, 7, seed=5)
     mean, products = posterior.mean(), posterior.solved.times(vectors)
-    residuals, variances = posterior.residuals(torch.arange(y.numel()).view(y.shape))
+    residuals, variances = (each.view(y.shape) for each in posterior.residuals(Places.of(torch.ones_like(y).bool())))
     for member, i in np.ndindex(2, 12):
         expected, covariance = exact(member, y[member, i])
         torch.testing.assert_close(mean[member, i], expected)
@@ -59,7 +60,7 @@ def test_each_cell_of_a_complete_row_is_predicted_from_the_others():
 def test_doubt_is_the_mean_covariance_of_a_missing_assay():
     y, weights = randn(2, 10, 7, seed=3), randn(2, 10, 1).softmax(1)
     y[:, :6, 4:] = torch.nan
-    rows, rest = condition(GAUSSIAN, Intervals.of(y)).solved.doubt(weights)
+    rows, rest = Posterior(GAUSSIAN, Intervals.of(y.clone())).solved.doubt(weights)
     torch.testing.assert_close(rows[1].T @ rows[1] + rest[1, 0].diag(), weights[1, :6].sum() * exact(1, y[1, 0])[1])
 
 
@@ -70,13 +71,13 @@ def test_intervals_agree_with_rejection_sampling():
     upper = torch.tensor([0, 0.5, torch.inf, 1, torch.inf, 0.3, 2], dtype=torch.float64)
     draws = gaussian.mean[0] + randn(1_000_000, 7) @ torch.linalg.cholesky(covariance_of(gaussian)).T
     kept = draws[((draws > lower) & (draws < upper)).all(1)]
-    posterior = condition(gaussian, Intervals(lower[None, None], upper[None, None]))
+    posterior = Posterior(gaussian, between(lower[None, None], upper[None, None]))
     np.testing.assert_allclose(posterior.mean()[0, 0], kept.mean(0), atol=0.05)
     np.testing.assert_allclose(posterior.solved.variances(), kept.var(0), rtol=0.1)
 
 
 def fitted(cells):
-    gaussian = fit_gaussian(cells, torch.full_like(cells.lower[..., :1], 1 / cells.lower.shape[1]))
+    gaussian = fit_gaussian(cells, torch.full_like(cells.values[..., :1], 1 / cells.values.shape[1]))
     return gaussian.mean[0, 0], covariance_of(gaussian)
 
 
@@ -93,6 +94,6 @@ def test_em_keeps_the_correlation_of_markers_that_are_missing_together_at_random
 
 
 def test_em_recovers_the_gaussian_behind_a_detection_limit():
-    mean, covariance = fitted(Intervals(ROWS.masked_fill(ROWS < 0, -torch.inf), ROWS.clamp_min(0)))
+    mean, covariance = fitted(between(ROWS.masked_fill(ROWS < 0, -torch.inf), ROWS.clamp_min(0)))
     np.testing.assert_allclose(mean, 0, atol=0.05)
     np.testing.assert_allclose(covariance, ROWS[0].T.cov(), atol=0.06)

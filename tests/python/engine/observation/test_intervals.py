@@ -1,29 +1,56 @@
-"""The truncated normal, against SciPy's."""
+"""Work on the list of unknown cells, against the same work on whole tables of bounds."""
 
 import numpy as np
-import pytest
 import torch
-from scipy.stats import norm, truncnorm
+from helpers import between, ends, randn
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
 
-from fsdam.engine.observation.intervals import truncated_normal, truncated_quantile
-
-
-def tensors(*values):
-    return (torch.tensor([value], dtype=torch.float64) for value in values)
-
-
-@pytest.mark.parametrize(
-    ("a", "b"), [(-np.inf, 0.3), (1, np.inf), (-1, 2), (12, 13), (-np.inf, -20), (-np.inf, np.inf)]
-)
-def test_moments_mass_and_quantiles(a, b):
-    expected, cell = truncnorm(a, b, 5, 2), list(tensors(5, 4, 5 + 2 * a, 5 + 2 * b))
-    found = [part.item() for part in truncated_normal(*cell)]
-    np.testing.assert_allclose(found[:2], expected.stats(), rtol=1e-7)
-    assert found[2] == pytest.approx(norm.logpdf(found[0], 5, 2) - expected.logpdf(found[0]))
-    assert truncated_quantile(*tensors(0.7), *cell).item() == pytest.approx(expected.ppf(norm.cdf(0.7)))
+from fsdam.engine.numerics.sample import Scaling
+from fsdam.engine.observation.places import Places
 
 
-def test_a_limit_beyond_all_probability_is_the_answer():
-    found = truncated_normal(*tensors(0, 1, 1e6, np.inf))
-    assert found.mean.item() == 1e6
-    assert 0 < found.variance.item() < 0.01
+@st.composite
+def tables(draw):
+    """The bounds of measured cells, gaps, cells censored on either side, and levels, in any mixture."""
+    shape, seed = [draw(st.integers(1, most)) for most in (3, 6, 5)], draw(st.integers(0, 99))
+    kinds = np.random.default_rng(seed).choice(draw(st.lists(st.integers(0, 4), min_size=1)), shape)
+    below, above = torch.tensor([[0, np.inf, np.inf, 0, 0.5], [0, np.inf, 0, np.inf, 0.5]], dtype=torch.float64)
+    y, kinds = randn(*shape, seed=seed), torch.from_numpy(kinds)
+    return y - below[kinds], y + above[kinds]
+
+
+@given(tables())
+def test_counts_and_residuals(bounds):
+    cells, (lower, upper) = between(*bounds), bounds
+    seen, fitted, weights = (
+        lower.isfinite() | upper.isfinite(),
+        randn(*lower.shape, seed=100),
+        randn(*lower.shape[:2], 1).softmax(1),
+    )
+    assert_close(cells.seen(), seen)
+    assert (cells.complete, cells.has_gaps) == ((lower == upper).all(), not seen.all())
+    assert_close(cells.seen_per_row(), seen.sum(2, keepdim=True))
+    assert_close(cells.coverage(weights), weights.mT @ seen.double())
+    assert_close(cells.residuals(fitted.clone()), fitted.clamp(lower, upper) - fitted)
+
+
+@given(tables(), st.lists(st.integers(0, 5), min_size=1))
+def test_some_rows(bounds, rows):
+    for index in (torch.tensor(rows) % bounds[0].shape[1], slice(rows[0], None, 2)):
+        found, expected = between(*bounds).rows(index), between(*(end[:, index] for end in bounds))
+        assert_close(ends(found), ends(expected))
+        assert_close((found.unknown.rows, found.unknown.markers), (expected.unknown.rows, expected.unknown.markers))
+
+
+@given(tables())
+def test_shifts_units_further_gaps_and_further_columns(bounds):
+    (members, n, p), cells = bounds[0].shape, between(*bounds)
+    offset, scaling = randn(members, n, p, seed=100), Scaling(randn(members, 1, p), randn(members, 1, p).exp())
+    assert_close(ends(cells.less(offset)), [end - offset for end in bounds])
+    wild, more = (bounds[0] == bounds[1]) & (offset > 0), offset.where(offset < 0, torch.nan)
+    for side, gap in enumerate((-np.inf, np.inf)):
+        assert_close(ends(cells.without(Places.of(wild)))[side], bounds[side].masked_fill(wild, gap))
+        assert_close(ends(cells.beside(more))[side], torch.cat([bounds[side], more.nan_to_num(gap)], 2))
+    assert_close(ends(cells.rescaled(scaling)), [scaling.apply(end) for end in bounds])

@@ -14,11 +14,13 @@ from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.rotation import rotate
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import covariance_rows, leading_axes
+from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.runtime import tensor
-from fsdam.engine.numerics.sample import TINY, effective_size
+from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.intervals import Intervals, truncated_normal
+from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.truncated import truncated_normal
 
 from .ascent import ascend
 from .objective import Objective, straight
@@ -49,10 +51,9 @@ class Evidence(NamedTuple):
 
         The direction of a marker that is mostly censored is ill determined, and should not decide a rotation.
         """
-        (lower, upper), seen = self.cells, self.cells.seen()
-        bounded, left = seen & (lower != upper), torch.zeros_like(lower)
-        left[bounded] = truncated_normal(left.new_zeros(()), left.new_ones(()), lower[bounded], upper[bounded]).variance
-        return 1 - (left.mT @ self.weights) / (seen.mT.to(left.dtype) @ self.weights).clamp_min(TINY)
+        cells, zero = self.cells, self.weights.new_zeros(())
+        left = cells.bounded.per_marker(self.weights, truncated_normal(zero, zero + 1, *cells.bounds).variance)
+        return (1 - left / cells.coverage(self.weights).clamp_min(NEGLIGIBLE)).mT
 
 
 @dataclass(frozen=True)

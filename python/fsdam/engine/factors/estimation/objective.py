@@ -57,7 +57,7 @@ class Objective:
     @cached_property
     def blocks(self) -> list[tuple[Cells, Tensor]]:
         """The cells and weights, in blocks of rows."""
-        _, n, p = self.cells.lower.shape
+        _, n, p = self.cells.values.shape
         return [
             (Cells.of(self.cells.rows(rows)), self.weights[:, rows])
             for rows in row_blocks(n, 4 * p, self.weights.device)
@@ -66,9 +66,8 @@ class Objective:
     @cached_property
     def shares(self) -> tuple[Tensor, Tensor]:
         """The weight of each marker's measured and imagined cells, and of all but its gaps, (B, p, 1)."""
-        kinds = self.cells.lower == self.cells.upper, self.cells.seen()
-        measured, seen = (kind.mT.to(self.weights.dtype) @ self.weights for kind in kinds)
-        return measured + self.pooling, seen
+        measured = 1 - self.cells.unknown.per_marker(self.weights)
+        return measured.mT + self.pooling, self.cells.coverage(self.weights).mT.clamp_min(0)
 
     @cached_property
     def prior(self) -> Tensor:

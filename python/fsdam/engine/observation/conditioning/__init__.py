@@ -1,6 +1,5 @@
 """The E-step: a Gaussian row, given its cells."""
 
-from .posterior import Posterior, condition
-from .unknowns import Unknowns
+from .posterior import Posterior
 
-__all__ = ["Posterior", "Unknowns", "condition"]
+__all__ = ["Posterior"]

@@ -10,66 +10,56 @@ from torch import Tensor
 
 from fsdam.engine.observation.constants import DAMPING, SWEEPS
 from fsdam.engine.observation.gaussian import Gaussian
-from fsdam.engine.observation.intervals import Intervals, truncated_normal, truncated_quantile
+from fsdam.engine.observation.intervals import Bounds, Intervals
+from fsdam.engine.observation.places import Places
+from fsdam.engine.observation.truncated import truncated_normal, truncated_quantile
 
-from .forms import InCells, InLatents, Solved
-from .unknowns import Sites, Unknowns
+from .forms import InCells, InLatents, Sites, Solved
 
 
 class Posterior:
     """Rows given their cells, after so many `sweeps` from flat sites, or from those of an earlier posterior."""
 
-    def __init__(
-        self, gaussian: Gaussian, unknowns: Unknowns, sweeps: int = SWEEPS, sites: Sites | None = None
-    ) -> None:
-        self.gaussian, self.unknowns = gaussian, unknowns
-        self.sites = unknowns.flat_sites() if sites is None else sites
-        self.solved: Solved = (InLatents if gaussian.wide else InCells)(gaussian, unknowns)
+    def __init__(self, gaussian: Gaussian, cells: Intervals, sweeps: int = SWEEPS, sites: Sites | None = None) -> None:
+        self.cells = cells
+        self.sites = Sites(*cells.values.new_zeros(2, len(cells.unknown))) if sites is None else sites
+        self.solved: Solved = (InLatents if gaussian.wide else InCells)(gaussian, cells)
         self.solved.solve(self.sites)
-        for _ in range(sweeps if len(unknowns.bounded) else 0):
+        for _ in range(sweeps if cells.bounded else 0):
             self.sites = self.matched_sites()
             self.solved.solve(self.sites)
 
     def _cavities(self) -> tuple[Tensor, Tensor]:
         """The mean and variance of each bounded cell, without its own site."""
-        bounded = self.unknowns.bounded
-        mean, variance = self.solved.means[bounded], self.solved.variances()[bounded]
-        without = 1 / (1 / variance - self.sites.precision[bounded])
-        return without * (mean / variance - self.sites.shift[bounded]), without
+        mean, variance, precision, shift = (
+            part.take(self.cells.slots) for part in (self.solved.means, self.solved.variances(), *self.sites)
+        )
+        without = 1 / (1 / variance - precision)
+        return without * (mean / variance - shift), without
 
     def matched_sites(self) -> Sites:
         """site = truncated cavity / cavity, in natural parameters."""
-        if not len(self.unknowns.bounded):
+        if not self.cells.bounded:
             return self.sites
-        unknowns, (mean, variance) = self.unknowns, self._cavities()
-        cut = truncated_normal(mean, variance, unknowns.lower, unknowns.upper)
+        slots, (mean, variance) = self.cells.slots, self._cavities()
+        cut = truncated_normal(mean, variance, *self.cells.bounds)
         matched = 1 / cut.variance - 1 / variance, cut.mean / cut.variance - mean / variance
         pairs = zip(self.sites, matched, strict=True)
-        return Sites(
-            *(old.index_put([unknowns.bounded], old[unknowns.bounded].lerp(new, DAMPING)) for old, new in pairs)
-        )
+        return Sites(*(old.put(slots, old.take(slots).lerp(new, DAMPING)) for old, new in pairs))
 
-    def _filled(self, values: Tensor) -> Tensor:
-        return self.unknowns.put(self.unknowns.measured.clone(memory_format=torch.contiguous_format), values)
-
-    def _bounds(self, least: Tensor) -> tuple[Tensor, Tensor]:
+    def _bounds(self, least: Tensor) -> Bounds:
         """Of the bounded cells, with a censored one also above `least` (B, n, p) if there is room."""
-        unknowns = self.unknowns
-        least = least.take(unknowns.places[unknowns.bounded])
-        return least.where((unknowns.lower == -torch.inf) & (least < unknowns.upper), unknowns.lower), unknowns.upper
+        (lower, upper), least = self.cells.bounds, least.take(self.cells.bounded.cells)
+        return Bounds(least.where((lower == -torch.inf) & (least < upper), lower), upper)
 
     def mean(self, least: Tensor | None = None) -> Tensor:
         """The rows with each unknown cell at its expectation, (B, n, p)."""
-        unknowns, means = self.unknowns, self.solved.means
-        if not len(unknowns.bounded):
-            return self._filled(means)
-        if least is None:
-            inside = means[unknowns.bounded].clamp(unknowns.lower, unknowns.upper)
-        else:
-            inside = truncated_normal(*self._cavities(), *self._bounds(least)).mean
-        return self._filled(means.index_put([unknowns.bounded], inside))
+        cells, means = self.cells, self.solved.means
+        if least is None or not cells.bounded:
+            return cells.filled(cells.confined(means))
+        return cells.filled(means.put(cells.slots, truncated_normal(*self._cavities(), *self._bounds(least)).mean))
 
-    def residuals(self, places: Tensor) -> tuple[Tensor, Tensor]:
+    def residuals(self, places: Places) -> tuple[Tensor, Tensor]:
         """These measured cells less their predictions from the rest of their rows, and those residuals' variances."""
         scaled, precisions = self.solved.surprises(places)
         return scaled / precisions, 1 / precisions
@@ -79,14 +69,9 @@ class Posterior:
 
         A bounded cell takes the same quantile of its truncated cavity instead, and so respects its limits.
         """
-        unknowns, bounded = self.unknowns, self.unknowns.bounded
-        moves = deviations.take(unknowns.places)
+        moves, slots = deviations.take(self.cells.unknown.cells), self.cells.slots
         values = self.solved.means + moves
-        if len(bounded):
-            levels = moves[bounded] / self.solved.variances()[bounded].sqrt()
-            values[bounded] = truncated_quantile(levels, *self._cavities(), *self._bounds(least))
-        return self._filled(values)
-
-
-def condition(gaussian: Gaussian, cells: Intervals, sweeps: int = SWEEPS) -> Posterior:
-    return Posterior(gaussian, Unknowns(cells), sweeps)
+        if len(slots):
+            levels = moves[slots] / self.solved.variances()[slots].sqrt()
+            values[slots] = truncated_quantile(levels, *self._cavities(), *self._bounds(least))
+        return self.cells.filled(values)

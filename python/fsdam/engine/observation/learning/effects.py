@@ -14,11 +14,11 @@ from torch import Tensor
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.sample import effective_size, sum_of_squares
-from fsdam.engine.observation.conditioning import Posterior, Unknowns
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.constants import MOST_ROUNDS, PRIOR_GROUPS
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
-from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.intervals import Bounds, Intervals
 from fsdam.engine.observation.wild import tamed
 
 from .em import first_guess, maximise, unsettled
@@ -90,18 +90,18 @@ class Design:
 
 
 def fit_effects(
-    design: Design, cells: Intervals, fences: Intervals, known: tuple[Gaussian, Effects] | None = None
+    design: Design, cells: Intervals, fences: Bounds, known: tuple[Gaussian, Effects] | None = None
 ) -> Effects:
     """EM: expected rows given the effects, then effects given those. `known` is a model that the rows are new to."""
     weights = design.weights / design.size
     gaussian = first_guess(tamed(cells, fences), weights) if known is None else known[0]
-    offset, effects, sites = torch.zeros_like(cells.lower), None, None
+    offset, effects, sites = torch.zeros_like(cells.values), None, None
     running = torch.ones_like(design.size, dtype=torch.bool)
     for _ in range(MOST_ROUNDS):
         adjusted = tamed(cells.less(offset), fences)
-        y = adjusted.lower
+        y = adjusted.values
         if not adjusted.complete:
-            posterior = Posterior(gaussian, Unknowns(adjusted), 1 + (sites is None), sites)
+            posterior = Posterior(gaussian, adjusted, 1 + (sites is None), sites)
             y, sites = posterior.mean(), posterior.sites
         if known is None:
             found = design.effects(y + offset)

@@ -1,4 +1,4 @@
-"""Fitting the Gaussian to interval cells, by EM."""
+"""Fitting the Gaussian to interval cells, by EM. Its guesses are written into the unknown cells' `values`."""
 
 import torch
 from torch import Tensor
@@ -6,20 +6,19 @@ from torch import Tensor
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.pca import covariance_rows
 from fsdam.engine.numerics.sample import Doubt, effective_size
-from fsdam.engine.observation.conditioning import Posterior, Unknowns
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.constants import MOST_ROUNDS, SETTLED, WIDE_ROUNDS
 from fsdam.engine.observation.gaussian import Gaussian, from_moments
 from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.places import Places
 
 
 def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
     """The Gaussian of the rows with each unknown cell as near to 0 as it can be, stretched to make up for the gaps."""
     if cells.complete:
-        return maximise(cells.lower, weights, None)
-    y = cells.nearest(weights.new_zeros(()))
-    coverage = (1 - Places.of(~cells.seen()).per_marker(weights)).clamp_min(1e-3)
-    return maximise(y.div_(coverage.sqrt()), weights, None)
+        return maximise(cells.values, weights, None)
+    y = cells.unknown.put(cells.values, cells.confined(weights.new_zeros(len(cells.unknown))))
+    (mean, rows), stretch = covariance_rows(y, weights), cells.coverage(weights).clamp_min(1e-3).rsqrt()
+    return from_moments(mean * stretch, rows.mul_(stretch), 0.0, effective_size(weights))
 
 
 def maximise(y: Tensor, weights: Tensor, doubt: Doubt | None, last: Gaussian | None = None) -> Gaussian:
@@ -38,21 +37,19 @@ def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = Non
     if cells.complete:
         return first_guess(cells, weights)
     gaussian = first_guess(cells, weights) if start is None else start
-    unknowns, sites = Unknowns(cells), None
-    last = cells.map(lambda bound: bound.take(unknowns.places)).nearest(gaussian.mean.take(unknowns.markers))
+    unknown, sites = cells.unknown, None
+    last = cells.confined(gaussian.mean.take(unknown.markers))
     # What a round leaves undone is about its move times the odds that a cell is unknown.
-    unknown = unknowns.listed.per_marker(weights)
-    odds = unknown / (1 - unknown).maximum(unknown)
+    share = unknown.per_marker(weights)
+    odds = share / (1 - share).maximum(share)
     running = torch.ones_like(weights[:, :1], dtype=torch.bool)
-    for _ in range(WIDE_ROUNDS if gaussian.loadings.shape[2] < unknowns.shape[2] else MOST_ROUNDS):
-        posterior = Posterior(gaussian, unknowns, 2 * (sites is None), sites)
-        y = posterior.mean()
-        gaussian = choose(running, maximise(y, weights, posterior.solved.doubt(weights), gaussian), gaussian)
-        expected = y.take(unknowns.places)
-        moves = unknowns.listed.per_marker(weights, (expected - last).square())
-        running = running & unsettled(odds.square() * moves, weights)
-        if not running.any():
+    for _ in range(WIDE_ROUNDS if gaussian.loadings.shape[2] < unknown.shape[2] else MOST_ROUNDS):
+        posterior = Posterior(gaussian, cells, 2 * (sites is None), sites)
+        expected, doubt = cells.confined(posterior.solved.means), posterior.solved.doubt(weights)
+        moving = running & unsettled(odds.square() * unknown.per_marker(weights, (expected - last).square()), weights)
+        last, sites = expected, posterior.matched_sites() if moving.any() else None
+        del posterior  # which holds a table
+        gaussian = choose(running, maximise(unknown.put(cells.values, expected), weights, doubt, gaussian), gaussian)
+        if not (running := moving).any():
             break
-        last, sites = expected, posterior.matched_sites()
-        del posterior, y  # each holds a table
     return gaussian

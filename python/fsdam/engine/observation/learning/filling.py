@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import any_of, home, nonzero, over_blocks, row_blocks
+from fsdam.engine.numerics.runtime import any_of, home, over_blocks, row_blocks
 from fsdam.engine.observation.constants import OVERWHELMING, THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.places import Places
@@ -15,36 +15,34 @@ from fsdam.engine.observation.scales import Cells
 class Filled(NamedTuple):
     y: Tensor  # (B, n, p)
     seen: Tensor | None  # None if no cell is a gap or wild
-    face: Tensor | None  # 0 in a gap; None if y will do, as it has no censored or ordinal cell, or has been adjusted
+    face: (
+        Tensor | None
+    )  # as in `Reading`, gaps aside; None if y will do, as it has no censored or ordinal cell, or has been adjusted
     extreme: Tensor  # (B, n, 1): far out throughout
     tallies: Tensor  # as in `Prepared`
 
 
 def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights: Tensor) -> Filled:
     """From the reading of some cells and its expectation y."""
-    scales, sides, wild = observer.scales, reading.sides, reading.wild
-    seen = None if reading.cells.complete else reading.cells.seen()
-    bounded = reading.offset is None and (sides is not None or scales.items.columns.numel() > 0)
+    scales, read, sides, wild = observer.scales, reading.cells, reading.sides, reading.wild
     extreme = torch.zeros_like(weights, dtype=torch.bool)
     if far := reading.far:
         extreme.view(-1)[far.rows[y.take(far.cells).abs() > OVERWHELMING]] = True
-        count = far.per_row().flatten()
-        rows = nonzero(count >= THROUGHOUT[1])
-        present = (~cells.x.flatten(0, 1)[rows].isnan()).sum(1)
-        extreme.view(-1)[rows[count[rows] >= THROUGHOUT[0] * present]] = True
+        present = read.seen_per_row() + (0 if wild is None else wild.per_row)
+        extreme |= far.per_row >= (THROUGHOUT[0] * present).clamp_min(THROUGHOUT[1])
 
     tallies = weights.new_zeros(len(y), 3, y.shape[2])
     for place, side, end in ((0, -1, scales.lowest), (1, 1, scales.highest)):
         if sides is not None or end.isfinite().any():
             marked = cells.x <= end if side < 0 else cells.x >= end
             marked = marked if sides is None else marked | (sides == side)
-            tallies[:, place, None] = Places.of(marked if wild is None else marked & ~wild).per_marker(weights)
+            tallies[:, place, None] = Places.of(marked if wild is None else marked & ~wild.mask).per_marker(weights)
     if wild is not None:
-        tallies[:, 2, None] = Places.of(wild).per_marker(torch.ones_like(weights))
+        tallies[:, 2, None] = wild.per_marker(torch.ones_like(weights))
     return Filled(
         y,
-        seen if seen is not None and any_of(~seen) else None,
-        reading.face.nan_to_num() if bounded else None,
+        read.seen() if read.has_gaps else None,
+        read.values if read.bounded and reading.offset is None else None,
         extreme,
         tallies,
     )

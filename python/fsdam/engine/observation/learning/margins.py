@@ -1,11 +1,13 @@
 """Each marker's `Scales` from training rows: its floor and ceiling, its log, its fences and its range."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.ranks import Ordering
+from fsdam.engine.numerics.runtime import by_variables
 from fsdam.engine.numerics.sample import TINY
 from fsdam.engine.observation.constants import FENCE, FEWEST_CELLS, TRIM, UNSURE
 from fsdam.engine.observation.scales import Cells, End, Items, Scales
@@ -30,8 +32,7 @@ def learn_scales(cells: Cells, weights: Tensor, request: Request) -> Scales:
     auto, log = (
         torch.tensor([kind == each for each in request.kinds], device=x.device)[:, None] for kind in ("auto", "log")
     )
-    ordering, count = Ordering.of(x.nan_to_num(torch.inf)), (~x.isnan()).sum(2, keepdim=True)
-    values, zero = Sorted(ordering.values, torch.zeros_like(count), count), torch.zeros_like(x[..., :1])
+    values, zero = Sorted.of(x), torch.zeros_like(x[..., :1])
     screened, discrete = auto | log, values.discrete()
 
     # A limit that was declared says more than any tie.
@@ -43,7 +44,7 @@ def learn_scales(cells: Cells, weights: Tensor, request: Request) -> Scales:
 
     shift = torch.full_like(zero, torch.nan)
     if (open_to := auto & ~discrete & (inner.size >= FEWEST_CELLS)).any():
-        shift = _chosen_shifts(x, (sides == 0) & open_to, weights.mT, ordering, inner)
+        shift = _chosen_shifts(x, (sides == 0) & open_to, weights.mT, inner)
     shift, edge = _logs(shift.masked_fill(log, 0), inner)
     # Under a plain log, 0 is a floor: less than anything that was measured.
     floor = floor.maximum(zero.where((edge > 0) & (shift == 0), -torch.inf))
@@ -82,17 +83,24 @@ def _end(tie: Tensor, limit: Tensor, inside: Tensor) -> End:
     return End(tie.mT, limit.where(tie.isfinite(), tie).mT, (2 * tie - inside).where(tie.isfinite(), tie).mT)
 
 
-def _chosen_shifts(x: Tensor, measured: Tensor, weights: Tensor, ordering: Ordering, inner: Sorted) -> Tensor:
+def _chosen_shifts(x: Tensor, measured: Tensor, weights: Tensor, inner: Sorted) -> Tensor:
     """The c of each marker's best log(x + c); NaN if it is best as it is, or none of its cells is `measured`."""
     low, high = inner.trimmed()
     origin = low.clamp_max(0)
     unit = inner.quantiles(0.5)[0] - origin
-    seen = weights * ~x.isnan()
-    levels = ordering.ranks(seen / seen.sum(2, keepdim=True).clamp_min(TINY))
-    scores = torch.special.ndtri(levels.add_(0.5).clamp_(1e-3, 1 - 1e-3)).mul_(seen > 0)
-    predicted = predictions(scores.mT.contiguous(), weights.mT).mT.contiguous()
+    predicted = predictions(by_variables(partial(_normal_scores, weights), [x], dim=1).mT, weights.mT).mT.contiguous()
     counted = measured & (x >= low) & (x <= high) & (unit > 0)
-    return best_shifts(((x - origin) / unit).where(counted, 1), predicted, weights * counted, low > 0) * unit - origin
+    return (
+        best_shifts((x - origin).div_(unit).masked_fill_(~counted, 1), predicted, weights * counted, low > 0) * unit
+        - origin
+    )
+
+
+def _normal_scores(weights: Tensor, x: Tensor) -> Tensor:
+    """0 in a gap."""
+    seen = weights * ~x.isnan()
+    levels = Ordering.of(x.nan_to_num(torch.inf)).ranks(seen / seen.sum(2, keepdim=True).clamp_min(TINY))
+    return torch.special.ndtri(levels.add_(0.5).clamp_(1e-3, 1 - 1e-3)).mul_(seen > 0)
 
 
 def _logs(shift: Tensor, inner: Sorted) -> tuple[Tensor, Tensor]:

@@ -10,11 +10,11 @@ from torch import Tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.runtime import argsort
 from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale, spread
-from fsdam.engine.observation.conditioning import condition
+from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
-from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.observer import Observer
+from fsdam.engine.observation.intervals import Bounds, Intervals
+from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.engine.observation.wild import screen, tamed
 
@@ -67,22 +67,23 @@ def prepare(
     tick()
     scales = learn_scales(*_every_so_often(cells, weights, order, most), request)
     tick()
-    observer = _observer(scales, some, their_weights, request)
+    observer, reading = _observer(scales, some, their_weights, request)
     tick()
 
     if n > SEARCH_ROWS:
         if observer.effects.coefficients:  # every row has something to say of its plate
             observer = _with_all_rows(observer, cells, weights, request)
         filled = fill_in_blocks(observer, cells, weights, overwrite)
-    reading = observer.read(some)
-    posterior = None if reading.cells.complete else condition(observer.gaussian, reading.cells)
-    thinned = fill(observer, some, reading, reading.face if posterior is None else posterior.mean(), their_weights)
+    reading = observer.screened(reading.less(observer.effects.offset(some.covariates)))
+    intervals = reading.cells
+    posterior = None if intervals.complete else Posterior(observer.gaussian, intervals)
+    thinned = fill(observer, some, reading, intervals.values if posterior is None else posterior.mean(), their_weights)
     if n <= SEARCH_ROWS:
         filled = thinned
     lone = filled.extreme.sum(1, keepdim=True) <= max(LONE_ROWS[0], LONE_ROWS[1] * n)
     aside, their_weights = filled.extreme & lone, _without(their_weights, thinned.extreme & lone)
     doubt = None if posterior is None else posterior.solved.doubt(their_weights)
-    del posterior  # which holds a table, as do the other things that are deleted here
+    del posterior, reading  # each holds a table
     y = filled.y.masked_fill(aside.to(filled.y.device), 0) if aside.any() else filled.y
     reported = (
         None
@@ -95,7 +96,13 @@ def prepare(
     first, moments = observer.scaling, spread(replace(sample, seen=None))
     scaling = scaled(Scaling(first.undo(moments.centre), first.scale * moments.scale))
     change = Scaling(first.apply(scaling.centre), scaling.scale / first.scale)
-    intervals, sample = reading.cells.map(change.apply), rescale(sample, change)
+    sample = rescale(sample, change)
+    if n > SEARCH_ROWS:
+        intervals = intervals.rescaled(change)
+    else:  # one table serves both
+        intervals = replace(
+            intervals, values=sample.y, bounds=intervals.bounds.rescaled(change, intervals.bounded.markers)
+        )
     mean = change.apply(moments.centre)
     variances = replace(sample, seen=None).errors(lambda _: mean)
     return Prepared(
@@ -142,26 +149,33 @@ def _every_so_often(cells: Cells, weights: Tensor, order: Tensor | None, most: i
     return combine(lambda part: part.to(weights.device), cells), weights / weights.sum(1, keepdim=True)
 
 
-def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -> Observer:
-    """The effects and the Gaussian, with far cells at their fences and wild ones as gaps."""
-    scaling = spread(
-        observe(scales.apply(scales.censoring(cells).x).clamp(scales.low_fence, scales.high_fence), weights)
-    )
+def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -> tuple[Observer, Reading]:
+    """The effects and the Gaussian, with far cells at their fences and wild ones as gaps; and the unadjusted cells."""
+    cells = scales.censoring(cells)
+    intervals, sides, covariates = scales.intervals(cells), cells.sides, cells.covariates
+    del cells
+    scaling = _tame_scaling(intervals, Bounds(scales.low_fence, scales.high_fence), weights)
     zero = torch.zeros_like(scaling.centre)
     observer = Observer(scales, scaling, Effects.none(zero), Gaussian(zero, zero.mT[..., :0], zero + 1))
-    intervals, fences = observer.unscreened(cells).cells, observer.fences()
-    if cells.covariates is not None and not request.roles[0].preserved:
-        design = Design(cells.covariates, request.roles, weights)
+    intervals, fences = intervals.rescaled(scaling), observer.fences()
+    reading = Reading(intervals, sides)
+    if covariates is not None and not request.roles[0].preserved:
+        design = Design(covariates, request.roles, weights)
         observer = observer._replace(effects=fit_effects(design, intervals, fences))
         intervals = intervals.less(design.offset(observer.effects))
-    robust = tamed(intervals, fences)
-    guess = first_guess(robust, weights)
+    guess = first_guess(tamed(intervals, fences), weights)
     wild = screen(guess, intervals, fences).wild
-    del intervals
+    robust = tamed(intervals.without(wild) if wild else intervals, fences)
     if wild:
-        robust = robust.without(wild.mask())
         guess = first_guess(robust, weights)
-    return observer._replace(gaussian=guess if robust.complete else fit_gaussian(robust, weights, guess))
+    return observer._replace(gaussian=guess if robust.complete else fit_gaussian(robust, weights, guess)), reading
+
+
+def _tame_scaling(cells: Intervals, fences: Bounds, weights: Tensor) -> Scaling:
+    """Of the seen cells at face value, with the far ones at their fences."""
+    face = Sample(fences.nearest(cells.values), cells.seen() if cells.has_gaps else None, weights)
+    face.mask_(face.y)
+    return spread(face)
 
 
 def _with_all_rows(observer: Observer, cells: Cells, weights: Tensor, request: Request) -> Observer:

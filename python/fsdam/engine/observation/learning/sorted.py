@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.numerics.runtime import sort_
 from fsdam.engine.observation.constants import DILUTIONS, FEW_VALUES, FEWEST_CELLS, PILE, TRIM
 
 
@@ -14,6 +15,13 @@ class Sorted(NamedTuple):
     values: Tensor
     start: Tensor  # (B, p, 1)
     stop: Tensor
+
+    @classmethod
+    def of(cls, series: Tensor) -> "Sorted":
+        """Of series whose gaps are NaN."""
+        values = sort_(series.nan_to_num(torch.inf))
+        count = torch.searchsorted(values, values.new_full((*values.shape[:2], 1), torch.inf))
+        return cls(values, torch.zeros_like(count), count)
 
     @property
     def size(self) -> Tensor:
@@ -66,7 +74,9 @@ class Sorted(NamedTuple):
 
     def discrete(self) -> Tensor:
         """Few values, most of them repeated. A floor with a handful of measurements above it is no such marker."""
-        steps = (self.values.diff() > 0).sum(2, keepdim=True) - (self.stop < self.values.shape[2]).long()
+        steps = (self.values[..., 1:] > self.values[..., :-1]).sum(2, keepdim=True) - (
+            self.stop < self.values.shape[2]
+        ).long()
         above = self.stop - self.up_to(self.trimmed()[0])
         positive = self.between(torch.zeros_like(least := self.least()), torch.full_like(least, torch.inf))
         titres = (steps >= 3) & (least >= 0) & (self.trimmed()[1] >= DILUTIONS * positive.least())
