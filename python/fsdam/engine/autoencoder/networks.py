@@ -9,6 +9,8 @@ from torch.nn.functional import pad
 
 from fsdam.engine.numerics.nested import combine
 
+from .products import add_product, product
+
 
 def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     """tanh(x @ weights + bias), (B, n, k)."""
@@ -22,7 +24,7 @@ def unit_slopes(hidden: Tensor) -> Tensor:
 
 def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     # tanh(a) = 2 sigmoid(2a) - 1, and PyTorch's sigmoid is several times faster on some CPUs.
-    return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_()
+    return product(x, weights, bias, scale=2).sigmoid_()
 
 
 class Network(NamedTuple):
@@ -42,7 +44,7 @@ class Network(NamedTuple):
         return tanh_units(x, self.w_in, self.b_in)
 
     def output(self, x: Tensor, hidden: Tensor) -> Tensor:
-        out = torch.baddbmm(self.b_out, hidden, self.w_out)
+        out = product(hidden, self.w_out, self.b_out)
         return out.baddbmm_(x, self.linear) if self.linear.shape[1] else out
 
     def slopes(self, hidden: Tensor) -> Tensor:
@@ -57,16 +59,16 @@ class Network(NamedTuple):
 
     def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
         """Add to `gradient` what d loss / d output implies; return d loss / d (x @ w_in)."""
-        gradient.w_out.baddbmm_(hidden.mT, d_out)
+        add_product(gradient.w_out, hidden.mT, d_out)
         gradient.b_out.add_(d_out.sum(1, keepdim=True))
         if self.linear.shape[1]:
             gradient.linear.baddbmm_(x.mT, d_out)
-        return gradient.add_first_layer(x, hidden, torch.bmm(d_out, self.w_out.mT))
+        return gradient.add_first_layer(x, hidden, product(d_out, self.w_out.mT))
 
     def add_first_layer(self, x: Tensor, hidden: Tensor, d_hidden: Tensor) -> Tensor:
         """On a gradient: add what d loss / d hidden implies; return d loss / d (x @ w_in)."""
         d_inner = unit_slopes(hidden).mul_(d_hidden)
-        self.w_in.baddbmm_(x.mT, d_inner)
+        add_product(self.w_in, x.mT, d_inner)
         self.b_in.add_(d_inner.sum(1, keepdim=True))
         return d_inner
 

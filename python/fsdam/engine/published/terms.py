@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, unit_slopes
+from fsdam.engine.autoencoder.products import product
 
 
 def covariance_penalty(code: Tensor, deviations: Tensor, tau: float) -> tuple[Tensor, Tensor]:
@@ -38,12 +39,12 @@ def slope_penalty(
     w_code = decoder.w_in[:, -1, :, None]
     paths, tangents = w_code * decoder.w_out, unit_slopes(hidden)
     # d_slope_ij = -weights_i where that slope is negative, and 0 elsewhere.
-    d_slopes = torch.bmm(tangents, paths).clamp_max_(0).sign_().mul_(weights)
-    d_paths = torch.bmm(tangents.mT, d_slopes)
+    d_slopes = product(tangents, paths).clamp_max_(0).sign_().mul_(weights)
+    d_paths = product(tangents.mT, d_slopes)
     gradient.w_out.addcmul_(d_paths, w_code)
     gradient.w_in[:, -1].add_((d_paths * decoder.w_out).sum(2))
     # d (1 - h^2) / d h = -2 h
-    d_hidden = torch.bmm(d_slopes, paths.mT * -2).mul_(hidden)
+    d_hidden = product(d_slopes, paths.mT).mul_(hidden).mul_(-2)
     # The penalty is homogeneous in the paths, so it is their inner product with d_paths.
     return d_paths.mul_(paths).sum((1, 2)), gradient.add_first_layer(codes, hidden, d_hidden)
 
