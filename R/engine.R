@@ -29,11 +29,25 @@ engine_at_hand <- function() {
 bridge <- function(call) {
   if (is.null(engine$bridge)) {
     engine$bridge <- tryCatch(
-      reticulate::import_from_path("fsdam.bridge", system.file("python", package = "fsdamr")),
+      import_bridge(),
       error = function(error) abort(setup_advice(error), call, "fsdam_setup_error")
     )
   }
   engine$bridge
+}
+
+# Python's garbage collector would take a sixth of the time to import PyTorch, and find next to nothing.
+import_bridge <- function() {
+  collector <- reticulate::import("gc")
+  if (collector$isenabled()) {
+    collector$disable()
+    on.exit({
+      collector$freeze() # and back: that counts the new objects as old, which are seldom searched
+      collector$unfreeze()
+      collector$enable()
+    })
+  }
+  reticulate::import_from_path("fsdam.bridge", system.file("python", package = "fsdamr"))
 }
 
 setup_advice <- function(error) {

@@ -110,30 +110,32 @@ row_labels <- function(data) {
 
 # `data` with the columns that the engine made for it, when it was sent with these `wanted`.
 with_changes <- function(data, changes, wanted) {
-  places <- kept_columns(data, wanted)[vapply(changes, function(change) change$place + 1, 0)]
-  columns <- lapply(changes, decode_column)
-  if (is.matrix(data) && length(places) == ncol(data) && is.character(data) && all(vapply(columns, is.double, NA))) {
-    data <- array(NA_real_, dim(data), dimnames(data))
+  places <- kept_columns(data, wanted)[changes$places + 1]
+  if (is.matrix(data) && !length(changes$codings)) {
+    if (is.character(data) && length(places) == ncol(data)) data <- array(NA_real_, dim(data), dimnames(data))
+    if (length(places)) data[, places] <- changes$values
+    return(data)
   }
-  for (j in seq_along(places)) {
-    if (is.matrix(data)) {
-      data[, places[j]] <- columns[[j]]
-    } else {
-      old <- column_of(data, places[j])
-      same_type <- typeof(old) == typeof(columns[[j]]) && !is.object(old) && !is.factor(columns[[j]])
-      if (same_type) attributes(columns[[j]]) <- attributes(old)
-      attr(columns[[j]], "label") <- attr(old, "label", exact = TRUE)
-      data[[places[j]]] <- columns[[j]]
-    }
+  columns <- lapply(seq_along(places), function(j) changes$values[, j])
+  coded <- match(as.integer(names(changes$codings)), changes$places)
+  columns[coded] <- Map(decode_column, columns[coded], changes$codings)
+  if (is.matrix(data)) {
+    data[, places] <- unlist(columns)
+  } else if (length(places)) {
+    data[places] <- Map(like_column, columns, .subset(data, places))
   }
   data
 }
 
-decode_column <- function(change) {
-  if (is.null(change$coding)) {
-    return(change$values)
-  }
-  labels <- as.character(change$coding$labels)
-  text <- labels[change$values + 1]
-  if (change$coding$kind == "text") text else factor(text, labels, ordered = change$coding$kind != "a factor")
+decode_column <- function(codes, coding) {
+  labels <- as.character(coding$labels)
+  text <- labels[codes + 1]
+  if (coding$kind == "text") text else factor(text, labels, ordered = coding$kind != "a factor")
+}
+
+# With the old column's label, and all its attributes if it is of the same plain type.
+like_column <- function(new, old) {
+  if (typeof(old) == typeof(new) && !is.object(old) && !is.factor(new)) attributes(new) <- attributes(old)
+  attr(new, "label") <- attr(old, "label", exact = TRUE)
+  new
 }

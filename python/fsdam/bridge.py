@@ -143,7 +143,7 @@ def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any
     return model.reconstruct(code) if kind == "reconstruction" else model.adjusted(table) - model.reconstruct(code)
 
 
-def draws(model: Model, X: Source, n_draws: Any, random_state: Any) -> list[list[filling.Change]]:
+def draws(model: Model, X: Source, n_draws: Any, random_state: Any) -> list[filling.Changes]:
     table = model.read(X)
     replaced = imputing.replaced_cells(table)
     return [filling.changes(table, draw, replaced) for draw in imputing.draws(model, table, n_draws, random_state)]

@@ -80,6 +80,20 @@ test_that("a known marker may come as text, and is imputed as numbers", {
   expect_equal(predict(fit, cbind(id = "007", text), "imputed"), cbind(id = "007", expected))
   expect_equal(predict(fit, as.matrix(text), "imputed"), as.matrix(expected))
   expect_refusal(fsdam(text), "\"Y1\" holds text, all of it numbers")
+  for (rows in list(integer(), 1)) expect_equal(predict(fit, text[rows, ], "imputed"), expected[rows, ])
+})
+
+test_that("a table with nothing to impute comes back as it was", {
+  for (whole in list(markers, as.matrix(markers), cbind(markers, id = 1, id = 2))) {
+    expect_identical(predict(fit, whole, "imputed"), whole)
+  }
+})
+
+test_that("starting the engine leaves Python's garbage collector on, with nothing frozen", {
+  collector <- reticulate::import("gc")
+  import_bridge()
+  expect_true(collector$isenabled())
+  expect_identical(collector$get_freeze_count(), 0L)
 })
 
 test_that("the published recipe refuses censored text and ordered factors", {
@@ -93,7 +107,7 @@ test_that("labels go to the engine as codes, and come back in their own type and
   wanted <- c("note", "site", "grade")
   sent <- as_table(rows, "data", NULL, wanted)
   expect_identical(sent$values, cbind(c(2, NA, 0), c(1, NA, 0), c(0, NA, 0)))
-  changes <- Map(function(j, coding) list(place = j - 1, values = sent$values[, j], coding = coding), 1:3, sent$codings)
+  changes <- list(places = 0:2, values = sent$values, codings = stats::setNames(sent$codings, 0:2))
   blank <- replace(rows, wanted, NA)
   expect_identical(with_changes(blank, changes, wanted), transform(rows, site = factor(c("b", NA, "a"))))
 })

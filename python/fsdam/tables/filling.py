@@ -9,28 +9,27 @@ from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, decode
 from .table import Table, frame_names
 
 
-class Change(NamedTuple):
-    """A whole column to put into the user's table: numbers, or else codes with their coding."""
+class Changes(NamedTuple):
+    """Whole columns to put into the user's table: numbers, or else codes with their coding."""
 
-    place: int
-    values: np.ndarray
-    coding: Coding | None = None
+    places: np.ndarray  # (c,)
+    values: np.ndarray  # (n, c)
+    codings: dict[int, Coding]  # by place
 
 
-def changes(table: Table, filled: np.ndarray, replaced: np.ndarray) -> list[Change]:
+def changes(table: Table, filled: np.ndarray, replaced: np.ndarray) -> Changes:
     """The columns that change when the `replaced` cells (n, p) of a table that `read` gave take their `filled` values.
 
     A marker stored as text becomes numbers even if none of its cells is replaced, so that every batch comes out alike.
     """
-    found, places = [], table.places or range(table.values.shape[1])
-    texts = [j for j, coding in table.codings.items() if coding.kind != LOGICAL and j not in table.levels]
-    for j in sorted({*np.flatnonzero(replaced.any(0)).tolist(), *texts}):
-        values = np.where(replaced[:, j], filled[:, j], table.values[:, j])
-        if j in table.levels:
-            found.append(Change(places[j], *_as_stored(values, table.levels[j], table.codings.get(j))))
-        else:
-            found.append(Change(places[j], values))
-    return found
+    changed, values, codings = replaced.any(0), np.where(replaced, filled, table.values), {}
+    changed[[j for j, coding in table.codings.items() if coding.kind != LOGICAL and j not in table.levels]] = True
+    places = np.array(table.places or range(len(changed)), np.int32)
+    for j in filter(changed.__getitem__, table.levels):
+        values[:, j], coding = _as_stored(values[:, j], table.levels[j], table.codings.get(j))
+        if coding is not None:
+            codings[int(places[j])] = coding
+    return Changes(places[changed], values if changed.all() else values[:, changed], codings)
 
 
 def _as_stored(ranks: np.ndarray, levels: tuple[str, ...], stored: Coding | None) -> tuple[np.ndarray, Coding | None]:
@@ -48,16 +47,16 @@ def _as_stored(ranks: np.ndarray, levels: tuple[str, ...], stored: Coding | None
 
 def completed(data: Any, table: Table, filled: np.ndarray, replaced: np.ndarray) -> Any:
     """A copy of `data`, which `table` was read from, with the `changes`: a frame of its own class, or else an array."""
-    found = changes(table, filled, replaced)
-    codings = {change.place: change.coding for change in found if change.coding is not None}
+    if frame_names(data) is None and not table.levels:
+        return np.where(replaced, filled, table.values)
+    places, values, codings = changes(table, filled, replaced)
+    columns = dict(zip(places.tolist(), values.T, strict=True))
     if frame_names(data) is not None:
         from . import frames  # noqa: PLC0415
 
-        return frames.with_columns(data, {change.place: change.values for change in found}, codings)
-    if not table.levels:
-        return np.where(replaced, filled, table.values)
+        return frames.with_columns(data, columns, codings)
     array = np.array(data, dtype=object)
-    for place, values, coding in found:
-        array[:, place] = values if coding is None else decode(values, np.array(coding.labels, object))
+    for place, column in columns.items():
+        array[:, place] = decode(column, np.array(codings[place].labels, object)) if place in codings else column
     textual = codings or any(table.codings[j].kind != LOGICAL for j in table.levels if j in table.codings)
     return array if textual else array.astype(np.float64)
