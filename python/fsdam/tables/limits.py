@@ -32,8 +32,11 @@ def with_limits(table: Table, lower: Any, upper: Any) -> Table:
     below, above = (values <= low) & (own <= 0), (values >= high) & (own >= 0)
     if not (below.any() or above.any()):
         return table
-    sides = np.where(below, np.int8(-1), np.where(above, np.int8(1), own))
-    return table._replace(values=np.where(below, low, np.where(above, high, table.values)), sides=sides)
+    values, sides = np.copy(table.values), np.copy(own)
+    for side, beyond, limits in ((1, above, high), (-1, below, low)):
+        np.copyto(values, limits, where=beyond)
+        np.copyto(sides, side, where=beyond)
+    return table._replace(values=values, sides=sides)
 
 
 def plausible_ranges(values: np.ndarray, screened: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.regression import solve
-from fsdam.engine.numerics.sample import TINY, Sample, sum_of_squares
+from fsdam.engine.numerics.sample import TINY, Sample
 
 SLIGHT_DOUBT = 0.02  # of a variable's variance; a table with no more in any, as from a few wild cells, is as if whole
 
@@ -59,5 +59,6 @@ def optimism(sample: Sample, remainder: Remainder) -> Tensor:
     """
     assert sample.doubt is not None
     residuals, doubt = remainder
-    full = sum_of_squares(residuals, sample.weights) + sample.doubt._replace(rows=doubt).variances()
-    return full - sample.mean_squares(lambda columns, block: block.mask_(residuals[..., columns].clone()))
+    squares = residuals.square()
+    full = sample.mean(squares) + sample.doubt._replace(rows=doubt).variances()
+    return full - sample.mean(sample.mask_(squares)) / sample.coverage.clamp_min(TINY)

@@ -72,8 +72,8 @@ class Network(NamedTuple):
         self.b_in.add_(d_inner.sum(1, keepdim=True))
         return d_inner
 
-    def of_outputs(self, columns: slice) -> "Network":
-        return Network(self.w_in, self.b_in, *(part[..., columns] for part in self[2:]))
+    def of_units(self, units: slice) -> "Network":
+        return self._replace(w_in=self.w_in[..., units], b_in=self.b_in[..., units], w_out=self.w_out[:, units])
 
     def with_earlier_inputs(self, count: int) -> "Network":
         """The same function of its inputs, behind `count` new ones that it ignores."""

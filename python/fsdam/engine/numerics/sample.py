@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from .nested import combine
-from .runtime import Result, argsort, blocks, nonzero, over_blocks, tensor
+from .runtime import argsort, blocks, nonzero, over_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
 FEWEST_ROWS = 16  # in a block that is summed; with fewer, adding up the blocks costs more than the cache saves
-FEWEST_COLUMNS = 1024  # in a block of variables; matrix products are slower on fewer
 
 
 def effective_size(weights: Tensor) -> Tensor:
@@ -130,20 +129,6 @@ class Sample:
         list(over_blocks(lambda rows: whole[:, rows].copy_(self._on(term, rows)), others, self.weights.device))
         return whole
 
-    @cached_property
-    def _panels(self) -> list[tuple[slice, "Sample"]]:
-        """The blocks of variables, if there are several."""
-        _, n, p = self.y.shape
-        parts = blocks(p, n, self.y.device, FEWEST_COLUMNS)
-        return [
-            (part, Sample(self.y[..., part], None if self.seen is None else self.seen[..., part], self.weights))
-            for part in parts * (len(parts) > 1)
-        ]
-
-    def across(self, term: Callable[[slice, "Sample"], Result]) -> list[Result]:
-        """`term` of each block of variables, for a sample that is on the computing device."""
-        return [term(*panel) for panel in self._panels or [(slice(None), self)]]
-
     def mean(self, values: Tensor) -> Tensor:
         return torch.bmm(self.weights.mT, values)
 
@@ -169,10 +154,9 @@ class Sample:
         )
         return squares / some.coverage.clamp_min(TINY)
 
-    def mean_squares(self, residuals: Callable[[slice, "Sample"], Tensor]) -> Tensor:
-        """The same from the masked `residuals` of each block of variables, which it takes over."""
-        squares = self.across(lambda columns, block: block.mean(residuals(columns, block).square_()))
-        return torch.cat(squares, 2) / self.coverage.clamp_min(TINY)
+    def variances(self, residuals: Tensor) -> Tensor:
+        """The same from masked residuals that are at hand."""
+        return sum_of_squares(residuals, self.weights) / self.coverage.clamp_min(TINY)
 
     def repeat(self, times: int) -> "Sample":
         """Each member `times` times in a row."""

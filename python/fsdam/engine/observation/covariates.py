@@ -20,9 +20,7 @@ class Effects(NamedTuple):
     def parts(self, covariates: Tensor) -> list[Tensor]:
         """Each covariate's own term, (B, n, p), from their numbers or codes, (B, n, c)."""
         each = zip(self.coefficients, self.grouped, covariates.split(1, 2), strict=False)
-        return [
-            table.take_along_dim(values.long(), 1) if grouped else values * table for table, grouped, values in each
-        ]
+        return [_looked_up(table, values) if grouped else values * table for table, grouped, values in each]
 
     def offset(self, covariates: Tensor | None) -> Tensor | None:
         if covariates is None or not self.coefficients:
@@ -34,3 +32,9 @@ class Effects(NamedTuple):
         return Effects(
             tuple(table / scale for table in self.coefficients), self.grouped, self.variance / scale.square()
         )
+
+
+def _looked_up(table: Tensor, codes: Tensor) -> Tensor:
+    """The row of a table (B, levels, p) for each code (B, n, 1). Either may be one member's, which serves all."""
+    members = max(len(table), len(codes))
+    return table.expand(members, -1, -1).gather(1, codes.long().expand(members, -1, table.shape[2]))

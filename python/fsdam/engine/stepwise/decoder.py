@@ -7,7 +7,6 @@ that depends on the new code has one sign. C is regressed out of X and y first, 
 system does not grow with the number of components.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -24,25 +23,12 @@ from .earlier import Earlier, code_variance
 from .units import Layout
 
 
-class Fitted(NamedTuple):
-    """design @ coefficients: what a decoder rebuilds of the remainder that lines in the earlier codes leave."""
-
-    design: Tensor  # (B, n, K)
-    coefficients: Tensor  # (B, K, p)
-
-    def residuals(self, remainder: Tensor, columns: slice, block: Sample) -> Tensor:
-        """Of a block of variables, with 0 in the gaps. A wide table's are faster to compute again than to keep."""
-        return block.mask_(
-            torch.baddbmm(remainder[..., columns], self.design, self.coefficients[..., columns], alpha=-1)
-        )
-
-
 class Decoded(NamedTuple):
     """A decoder, and how it fares on the rows that it was fitted to."""
 
     decoder: Network
     hidden: Tensor  # (B, n, k): its units
-    fitted: Fitted
+    residuals: Tensor  # (B, n, p), 0 in the gaps
     errors: Tensor  # (B, 1, p), over the observed cells
     directions: Tensor  # (B, 1, p)
 
@@ -68,7 +54,7 @@ class Regression(NamedTuple):
         hidden = tanh_units(torch.cat([earlier.codes, code], 2), w_in, b_in)
         trends, design = earlier.regress_out(torch.cat([hidden, code], 2))
         weighted = (design * sample.weights).mT
-        gram, cross = weighted @ design, weighted @ earlier.remainder
+        gram, cross = weighted @ design, _products(weighted, earlier.remainder)
         # R = diag(steepness^2) + TREND_PENALTY T'T, with T the units' covariances with the codes: units
         # pay for any linear trend that they take over, because beyond the data they level off.
         covariances = torch.cat([trends[:, 1:] * code_variance(sample.weights), gram[:, -1:]], 1)[..., :-1]
@@ -126,21 +112,19 @@ class Regression(NamedTuple):
     def solve(self, ridge: Tensor, signs: Tensor) -> Decoded:
         """`signs` (1, 1, p) is +1 or -1 to enforce a direction, 0 for none, and NaN to learn it."""
         gram, cross = self.gram + ridge * self.roughness, self.cross
-        slopes, on_earlier = self.earlier.slopes, None
+        slopes, remainder = self.earlier.slopes, self.earlier.remainder
         if self.sample.seen is not None and (sparse := self.sample.coverage < NEARLY_COMPLETE).any():
             # The constraint takes each variable's own solution to the nearest monotone one, over all rows.
             on_earlier, on_design = self._observed_least_squares(ridge, sparse.any(0)[0])
             on_earlier = on_earlier * sparse
             slopes, cross = slopes + on_earlier, (gram @ on_design).where(sparse, cross)
+            remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
         coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
-        fitted = Fitted(self.design, coefficients)
-        if on_earlier is not None:
-            fitted = Fitted(torch.cat([self.earlier.design, self.design], 2), torch.cat([on_earlier, coefficients], 1))
-        errors = self.sample.mean_squares(partial(fitted.residuals, self.earlier.remainder))
+        residuals = self.sample.mask_(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
         on_units, on_new_code = coefficients.tensor_split([-1], 1)
         intercept, on_codes = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
         decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_codes, on_new_code], 1))
-        return Decoded(decoder, self.hidden, fitted, errors, directions)
+        return Decoded(decoder, self.hidden, residuals, self.sample.variances(residuals), directions)
 
     def _observed_least_squares(self, ridge: Tensor, wanted: Tensor) -> tuple[Tensor, ...]:
         """The coefficients on C and on X for the observed cells of each `wanted` variable, with no sign constraint.
@@ -162,3 +146,8 @@ class Regression(NamedTuple):
         target = weighted @ (self.earlier.remainder[..., wanted] * observed)
         solved[..., wanted] = conjugate_gradients(times, target, inverse, solved[..., wanted])
         return solved.tensor_split([m], 1)
+
+
+def _products(weighted: Tensor, table: Tensor) -> Tensor:
+    """weighted @ table. With the shorter side of the result first, it takes two thirds of the time."""
+    return weighted @ table if weighted.shape[1] <= table.shape[2] else (table.mT @ weighted.mT).mT

@@ -11,6 +11,7 @@ from fsdam.engine.numerics.sample import TINY, Sample
 from .constants import DAMPING, ENCODER_RIDGE, LINEAR_SHARE, SCORE_NOISE, SLIGHT_LOADING
 from .decoder import Decoded
 from .earlier import Coding, Earlier
+from .units import Layout
 
 
 def linear_encoder(axis: Tensor, k: int) -> Network:
@@ -34,29 +35,25 @@ def precisions(linear: Coding, errors: Tensor, variances: Tensor, shares: Tensor
     return precision / precision.mean(2, keepdim=True)
 
 
-def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, k: int, metric: Tensor) -> Network:
+def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, layout: Layout, metric: Tensor) -> Network:
     """An encoder whose scores come closer to each row's nearest point on the decoder's curve g.
 
     Distance is sum_j v_j (y_j - g_j)^2, with v = `metric` (B, 1, p). The encoder is a regression of one
     Gauss-Newton step of each row's code on the linear score and on k units, all with positive weights,
     so that a row further along the curve never scores lower.
     """
-
-    def sums(columns: slice, block: Sample) -> tuple[Tensor, Tensor]:
-        tangents = block.mask_(decoded.decoder.of_outputs(columns).slopes(decoded.hidden))
-        products, v = (
-            decoded.fitted.residuals(earlier.remainder, columns, block).mul_(tangents),
-            metric[..., columns].mT,
-        )
-        # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
-        axis = block.mean(tangents).mT * v
-        return axis, torch.stack([block.y @ axis, products @ v, tangents.square_() @ v])
-
-    axes, terms = zip(*sample.across(sums), strict=True)
-    axis, (linear, step, curvature) = torch.cat(axes, 1), sum(terms[1:], terms[0])
+    k, moving, root = layout.n_knots, slice(layout.n_free, None), metric.sqrt()
+    # The tangents sqrt(v_j) g_j' come from the units that move with the code.
+    decoder = decoded.decoder.of_units(moving)
+    decoder = decoder._replace(w_out=decoder.w_out * root, linear=decoder.linear * root)
+    tangents = sample.mask_(decoder.slopes(decoded.hidden[..., moving]))
     # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
-    curvature = _damped(curvature, sample.weights)
-    step = step / curvature
+    curvature = _damped(tangents.norm(dim=2, keepdim=True).square_(), sample.weights)
+    # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
+    axis = (sample.mean(tangents) * root).mT
+    step = tangents.mul_(decoded.residuals) @ root.mT / curvature
+
+    linear = sample.y @ axis
     spread = sample.mean(linear.square()).sqrt().clamp_min(TINY**0.5)
     axis, linear = axis / spread, linear / spread
 

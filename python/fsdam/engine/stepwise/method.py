@@ -53,7 +53,6 @@ class Monotone(Search):
         for remaining in reversed(range(m)):
             given = Given(earlier, rows, errors, data.variances, copies, alpha)
             best, solution, tie, alpha = self.find(search, given, signs, starts, tick)
-            del given, rows  # a whole table
             codes, errors = torch.cat([earlier.codes, best.coding.code], 2), best.decoded.errors
             # Under enforced directions the next axis may be no possible component, and so no rival.
             own = Trained(best.stage, codes, errors, solution, best.decoded.directions, None if self.enforces else tie)
@@ -70,10 +69,9 @@ class Monotone(Search):
             shortfall = None if left is None else optimism(search, left)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), optimism=shortfall)
             if remaining:
-                rows = best.decoded.fitted.residuals(earlier.remainder, slice(None), search)
-                rows = _residual_rows(search, rows, left, in_doubt)
+                rows = _residual_rows(search, best.decoded.residuals, left, in_doubt)
                 earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
-            del left
+            del best, left  # each holds a table
 
 
 def _residual_rows(sample: Sample, residuals: Tensor, straight: Remainder | None, in_doubt: Tensor | None) -> Tensor:

@@ -104,7 +104,7 @@ class Search:
             if not running.any():
                 break
             tick()
-            encoder = bend(sample, earlier, best.coding.code, best.decoded, layout.n_knots, metric)
+            encoder = bend(sample, earlier, best.coding.code, best.decoded, layout, metric)
             coding = earlier.decorrelate(encoder, encoder(sample.y), sample.weights)
             trial = Pair(coding, Regression.of(sample, earlier, layout, coding.code).solve(ridge, signs))
             old, new = (best.decoded.errors * metric).mean(2), (trial.decoded.errors * metric).mean(2)
@@ -114,6 +114,7 @@ class Search:
             running = running & (old - new > self.tol * (old + SETTLED_ERROR))
             if helped.any():
                 best = choose(helped[..., None], trial, best)
+            del trial  # whose residuals are a whole table
             history.append(best.decoded.errors.mean(2).where(helped, torch.nan))
         loss = best.decoded.errors.mean(2)
         solution = Solution(torch.cat(history, 1), loss[:, 0], iterations[:, 0], ~running[:, 0])

@@ -1,19 +1,18 @@
-"""What only very wide tables meet: blocks of variables, and fewer units."""
+"""What only very wide tables meet: work in blocks, and fewer units."""
 
 import numpy as np
 import pytest
 from helpers import holed, panel
 
 import fsdam
-from fsdam.engine.numerics import pca, runtime, sample
+from fsdam.engine.numerics import pca, runtime
 from fsdam.engine.stepwise.units import units_for
 
 
 @pytest.mark.parametrize("share", [0, 0.3])
-def test_blocks_of_variables_change_nothing(share, monkeypatch):
+def test_blocks_change_nothing(share, monkeypatch):
     x = holed(panel(60, 150)[0], share)
     whole = fsdam.FSDAM(3).fit(x)
-    monkeypatch.setattr(sample, "FEWEST_COLUMNS", 40)
     monkeypatch.setattr(pca, "BAND", 25)
     monkeypatch.setitem(runtime.BLOCK_CELLS, "cpu", 2400)
     in_blocks = fsdam.FSDAM(3).fit(x)

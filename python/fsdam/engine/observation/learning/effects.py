@@ -44,9 +44,12 @@ class Design:
         self.columns = widths.cumsum(0) - widths + values.clamp_min(0).long() * grouped
         self.values = (values >= 0).to(values.dtype).where(grouped, values)
         d = sum(self.widths)
-        pairs = (self.columns[..., None] * d + self.columns[:, :, None]).flatten(1)
-        products = ((self.values * self.weights)[..., None] * self.values[:, :, None]).flatten(1)
-        gram = weights.new_zeros(len(weights), d * d).scatter_add_(1, pairs, products).unflatten(1, (d, d))
+        gram = weights.new_zeros(len(weights), d * d)
+        for columns, values in zip(self.columns.split(1, 2), self.values.split(1, 2), strict=True):
+            gram.scatter_add_(
+                1, (columns * d + self.columns).flatten(1), (values * self.weights * self.values).flatten(1)
+            )
+        gram = gram.unflatten(1, (d, d))
 
         removed = torch.tensor([not role.preserved for role in roles] + [False], device=weights.device)
         self.random = (removed & grouped).repeat_interleave(widths)
@@ -60,19 +63,25 @@ class Design:
         information, self.contrasts = torch.linalg.eigh(own)
         self.information = information.where(information > 1e-6 * self.size[:, 0], 0)[..., None]
 
-    def effects(self, y: Tensor, earlier: Effects | None = None, noise: Tensor | None = None) -> Effects:
+    def sums(self, y: Tensor, rows: slice = slice(None)) -> Tensor:
+        """What the regression needs of these rows: X'Wy and then the sum of w y^2, (B, d + 1, p)."""
+        sums, weighted = y.new_zeros(len(y), sum(self.widths) + 1, y.shape[2]), y * self.weights[:, rows]
+        for columns, values in zip(self.columns[:, rows].split(1, 2), self.values[:, rows].split(1, 2), strict=True):
+            sums.scatter_add_(1, columns.expand_as(y), weighted * values)
+        sums[:, -1] = weighted.mul_(y).sum(1)
+        return sums
+
+    def effects(self, sums: Tensor, earlier: Effects | None = None, noise: Tensor | None = None) -> Effects:
         """With the fixed terms profiled out, a contrast of groups with information e has the score u:
 
         E u^2 = e^2 variance + e noise,    effect = variance u / (e variance + noise)
         """
-        cross, weighted = y.new_zeros(len(y), sum(self.widths), y.shape[2]), y * self.weights
-        for columns, values in zip(self.columns.split(1, 2), self.values.split(1, 2), strict=True):
-            cross.scatter_add_(1, columns.expand_as(y), weighted * values)
+        cross, squares = sums[:, :-1].clone(), sums[:, -1:]
         fixed, e = self.inverse @ cross[:, ~self.random], self.information
         u = self.contrasts.mT @ (cross[:, self.random] - self.shared.mT @ fixed) * (e > 0)
         between, count = (u.square() / e.clamp_min(NEGLIGIBLE)).sum(1, keepdim=True), (e > 0).sum(1, keepdim=True)
         if noise is None:
-            left = (weighted * y).sum(1, keepdim=True) - (fixed * cross[:, ~self.random]).sum(1, keepdim=True) - between
+            left = squares - (fixed * cross[:, ~self.random]).sum(1, keepdim=True) - between
             noise = left.clamp_min(NEGLIGIBLE) / (self.size - self.n_fixed - count).clamp_min(1)
         own = (between - count * noise).clamp_min(0) / e.sum(1, keepdim=True).clamp_min(NEGLIGIBLE)
         prior = own.mean(2, keepdim=True) if earlier is None else earlier.variance
@@ -104,9 +113,9 @@ def fit_effects(
             posterior = Posterior(gaussian, adjusted, 1 + (sites is None), sites)
             y, sites = posterior.mean(), posterior.sites
         if known is None:
-            found = design.effects(y + offset)
+            found = design.effects(design.sums(y + offset))
         else:
-            found = design.effects(y + offset - gaussian.mean, known[1], gaussian.variances())
+            found = design.effects(design.sums(y + offset - gaussian.mean), known[1], gaussian.variances())
         effects = found if effects is None else choose(running, found, effects)
         move = design.offset(effects) - offset
         offset += move

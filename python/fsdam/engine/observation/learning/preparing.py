@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.runtime import argsort
+from fsdam.engine.numerics.runtime import argsort, over_blocks, row_blocks
 from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale, spread
 from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.covariates import Effects
@@ -181,6 +181,13 @@ def _tame_scaling(cells: Intervals, fences: Bounds, weights: Tensor) -> Scaling:
 def _with_all_rows(observer: Observer, cells: Cells, weights: Tensor, request: Request) -> Observer:
     """One more M-step of the effects, on every row."""
     assert cells.covariates is not None
-    design = Design(cells.covariates.to(weights.device), request.roles, weights)
-    y = observer.fences().nearest(fill_in_blocks(observer, cells, weights, overwrite=False).y.to(weights.device))
-    return observer._replace(effects=design.effects(y.add_(design.offset(observer.effects))))
+    (_, n, p), device, fences = cells.x.shape, weights.device, observer.fences()
+    design = Design(cells.covariates.to(device), request.roles, weights)
+
+    def of_block(rows: slice) -> Tensor:
+        reading = observer.read(cells.rows(rows, device))
+        assert reading.offset is not None
+        return design.sums(fences.nearest(observer.expected(reading.cells)).add_(reading.offset), rows)
+
+    sums = over_blocks(of_block, row_blocks(n, p, device, units=0), device)
+    return observer._replace(effects=design.effects(sum(sums, next(sums))))
