@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsdam.engine.numerics.runtime import has_gpu, survive_fork
+from fsdam.engine.machine.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.model.uses import calibrating, imputing

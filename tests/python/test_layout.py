@@ -23,6 +23,7 @@ LAYERS = [
     ["engine.autoencoder"],
     ["engine.observation"],
     ["engine.numerics"],
+    ["engine.machine"],
 ]
 PLACES = {f"fsdam.{layer}": place for place, layers in enumerate(LAYERS) for layer in layers}
 FILES = {

@@ -2,7 +2,7 @@
 
 from fsdam.engine.factors.estimation.method import MOST_FOUND
 from fsdam.engine.freeform.method import TRAINING_ROWS
-from fsdam.engine.numerics.runtime import BLOCK_CELLS
+from fsdam.engine.machine.blocks import BLOCK_CELLS
 from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
 from fsdam.engine.stepwise.lines import curved_stages
 from fsdam.engine.stepwise.units import units_for

@@ -11,9 +11,10 @@ from torch import Tensor
 from fsdam.engine.autoencoder.curves import curves
 from fsdam.engine.autoencoder.misfit import Misfit
 from fsdam.engine.autoencoder.scoring import Scorer
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.runtime import CPU, computing, tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import Quantiles
-from fsdam.engine.numerics.runtime import CPU, computing, over_blocks, row_blocks, tensor
 from fsdam.engine.observation.scales import Cells
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import pick_device

@@ -8,10 +8,10 @@ from torch import Tensor
 from fsdam.engine.autoencoder.imputation import fit_curvature
 from fsdam.engine.autoencoder.misfit import fit_misfit, judging_components
 from fsdam.engine.autoencoder.stages import Fit
+from fsdam.engine.machine.runtime import CPU, computing
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import Spectrum, spectrum
 from fsdam.engine.numerics.ranks import quantiles
-from fsdam.engine.numerics.runtime import CPU, computing
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 from fsdam.support.messages import DimensionError, UnfinishedWarning, warn, word
@@ -112,8 +112,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
     # Unknown cells are predicted through the stage that beats PCA by most.
     imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
     judging = judging_components(scorer.n_components, len(columns.kept))
-    whole = data.cells.values.shape == data.sample.y.shape
-    codes = fitted.codes if whole else scorer.codes(data.cells, max(imputing, judging)).nan_to_num(0.0)
+    codes = fitted.codes if data.whole else scorer.codes(data.cells, max(imputing, judging)).nan_to_num(0.0)
     companions = companions_of(columns).to(codes.device)
     curvature = fit_curvature(scorer, codes[..., :imputing], data.cells, data.covariates, companions, data.weights)
     misfit = fit_misfit(scorer, codes[..., :judging], data.cells, data.weights)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import CPU, over_blocks, row_blocks, tensor
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.runtime import CPU, tensor
 from fsdam.engine.numerics.sample import Scaling
 from fsdam.engine.observation.learning.effects import Role
 from fsdam.engine.observation.learning.margins import Request

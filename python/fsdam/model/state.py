@@ -14,8 +14,8 @@ from fsdam.engine.autoencoder.scoring import Curvature, NetworkScorer, Scorer
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.markers import Markers
 from fsdam.engine.factors.scoring import FactorScorer
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.ranks import Quantiles
-from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Scaling
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian

@@ -8,8 +8,8 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.ranks import Ordering
-from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import TINY
 from fsdam.model.observing import read_table
 from fsdam.model.options import MonotoneOptions

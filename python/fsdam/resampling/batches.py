@@ -16,7 +16,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
 from fsdam import __version__
-from fsdam.engine.numerics.runtime import computing
+from fsdam.engine.machine.runtime import computing
 from fsdam.model import costs
 from fsdam.model.options import Options
 from fsdam.support import checks

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 
 from fsdam.engine.autoencoder.curves import LEVELS, curves
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.ranks import quantiles, spearman
-from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.observation.scales import Cells, Scales
 from fsdam.model.fitted import Model, explained_ratio
 from fsdam.model.observing import cells_of

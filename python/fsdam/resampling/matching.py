@@ -6,9 +6,10 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from fsdam.engine.autoencoder.stages import Fit
+from fsdam.engine.machine.blocks import row_blocks
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import order_codes
-from fsdam.engine.numerics.runtime import row_blocks, tensor
 from fsdam.engine.observation.scales import Cells
 
 

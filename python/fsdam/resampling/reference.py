@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from fsdam.engine.autoencoder.curves import LEVELS
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.ranks import order_codes, quantiles
-from fsdam.engine.numerics.runtime import computing, tensor
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.observation.learning.preparing import REPORTED_ROWS, SEARCH_ROWS
 from fsdam.model import fitting

@@ -46,9 +46,11 @@ class Refit:
         """A table for each list of rows, (B, rows)."""
         return combine(lambda part: part[0, torch.from_numpy(rows)], self.cells)
 
-    def fit(self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
-        """Everything is learnt anew, the scales and limits too. It takes over `cells`."""
-        data = prepare_members(self.options, self.request, cells, weights, device, give_up_if_abandoned, overwrite=True)
+    def fit(
+        self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device, overwrite: bool = True
+    ) -> Fit:
+        """Everything is learnt anew, the scales and limits too. It may `overwrite` the cells."""
+        data = prepare_members(self.options, self.request, cells, weights, device, give_up_if_abandoned, overwrite)
         return fit_method(data, self.method, self.n_components, starts, give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fsdam.engine.factors.estimation.method import identified
-from fsdam.engine.numerics.runtime import CPU, computing
+from fsdam.engine.machine.runtime import CPU, computing
 from fsdam.engine.observation.observer import Observer
 from fsdam.model import fitting
 from fsdam.model.fitted import model_of

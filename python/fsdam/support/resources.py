@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 import torch
 
-from fsdam.engine.numerics.runtime import CPU, gpu, has_gpu
+from fsdam.engine.machine.runtime import CPU, gpu, has_gpu
 
 from .blas import restore_blas
 from .checks import refuse

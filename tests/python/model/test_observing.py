@@ -121,6 +121,16 @@ def test_a_high_responder_stays_and_a_row_that_is_wrong_throughout_takes_no_comp
     assert np.isfinite(fsdam.bootstrap(model, rows, 3).mse).all()
 
 
+def test_a_replicate_of_factors_scores_a_row_that_it_set_aside_as_the_extreme_one_that_it_is():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(150, 1)) + 0.5 * rng.normal(size=(150, 8))
+    rows[7] += 12
+    model = fsdam.MonotoneFactors(1).fit(rows)
+    assert "1 row(s) far out in many markers" in str(model.summary())
+    result = fsdam.bootstrap(model, rows, 10, statistic=lambda rows, weights, scores: scores.abs().max().item())
+    np.testing.assert_allclose(result.statistic_replicates, result.statistic.estimate.item(), rtol=0.2)
+
+
 def test_a_limit_counts_the_same_declared_as_text_or_as_a_tie():
     limit = RAW.quantile(0.3)
     below, substituted = RAW.le(limit), RAW.mask(RAW.le(limit), limit / 2, axis=1)
@@ -178,6 +188,10 @@ def test_ordinal_items_have_the_polychoric_correlation_and_keep_to_their_levels(
     np.testing.assert_allclose(model.inverse_transform([[-99], [99]]), [[1] * 5, [10] * 5])
     ordered = items.astype(pd.CategoricalDtype([1.0, 2, 10], ordered=True))
     np.testing.assert_allclose(fsdam.FSDAM(1).fit_transform(ordered), model.transform(items))
+    # A limit that every level is within says as little as a gap.
+    vacuous = pd.DataFrame([["<10", None, None, None, None], [">1", "2", "2", "2", "10"]], columns=items.columns)
+    assert np.isnan(model.transform(vacuous)[0, 0])
+    assert model.diagnose(vacuous).distance[1] == pytest.approx(model.diagnose(vacuous.assign(Q0=np.nan)).distance[1])
 
 
 @pytest.mark.parametrize("transformation", ["auto", "none"])

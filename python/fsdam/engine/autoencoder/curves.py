@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.ranks import Quantiles
-from fsdam.engine.numerics.runtime import tensor
 
 from .scoring import Scorer
 

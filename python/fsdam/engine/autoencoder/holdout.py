@@ -13,7 +13,7 @@ from torch import Tensor
 from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.observation.conditioning.latent import latents, outer_products
+from fsdam.engine.observation.latent import latents, outer_products
 from fsdam.engine.observation.observer import Observer
 from fsdam.engine.observation.scales import Cells
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.regression import regression
-from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.constants import SURPRISE
 from fsdam.engine.observation.gaussian import Gaussian

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fsdam.engine.machine.products import add_product, product
 from fsdam.engine.numerics.nested import combine
-
-from .products import add_product, product
 
 
 def tanh_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.observation.conditioning.latent import Latents
 from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.latent import Latents
 
 from .markers import Markers
 from .posterior import variances

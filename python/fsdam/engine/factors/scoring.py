@@ -9,9 +9,9 @@ from torch import Tensor
 from fsdam.engine.autoencoder.incomplete import linear_remainder, optimism
 from fsdam.engine.autoencoder.scoring import Curvature, where_seen
 from fsdam.engine.autoencoder.stages import Fit
+from fsdam.engine.machine.blocks import row_blocks
 from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import solve
-from fsdam.engine.numerics.runtime import row_blocks
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.intervals import Intervals
@@ -72,9 +72,9 @@ def fit_factors(
 
 
 def _fitted_rows(data: Prepared) -> Prepared:
-    if data.cells.values.shape == data.sample.y.shape:
+    if data.whole:
         return data._replace(sample=data.sample.rows(slice(None)))
-    seen = data.cells.seen() if data.cells.has_gaps else None
+    seen = data.cells.seen_if_gaps()
     sample = Sample(data.observer.expected(data.cells), seen, data.weights, data.sample.doubt)
     return data._replace(sample=sample, face=Sample(data.cells.values, sample.seen, data.weights))
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.machine.runtime import tensor
 
 KNOTS = 13
 REACH = 3.0  # the outermost knots are at this many standard deviations

@@ -8,17 +8,17 @@ import torch
 
 from fsdam.engine.autoencoder.networks import Network, Stage, flatten, views
 from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention, evaluate, remainder
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import NEGLIGIBLE, factor
-from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.solvers import Solution, lbfgs
 from fsdam.engine.numerics.starts import Starts, best_of
 from fsdam.engine.observation.learning.preparing import Prepared
 
 from .loss import RidgedError, in_leading_span, ridge_price
-from .start import regression
+from .start import ridge_network
 
 TRAINING_ROWS = 4000  # settle a few hundred weights; a longer table is thinned
 
@@ -72,8 +72,8 @@ class Freeform:
         )
         sample, starts, start = sample.repeat(times), starts.repeat(times), tensor(codes, device)
         networks = [
-            regression(sample, sample.y, start, self.hidden_units, starts, (done, 0)),
-            regression(sample, start, sample.y, self.hidden_units, starts, (done, 1)),
+            ridge_network(sample, sample.y, start, self.hidden_units, starts, (done, 0)),
+            ridge_network(sample, start, sample.y, self.hidden_units, starts, (done, 1)),
         ]
         x = flatten(networks).float()
         gradient = torch.zeros_like(x)

@@ -10,7 +10,7 @@ from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 
 
-def regression(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, purpose: tuple[int, int]) -> Network:
+def ridge_network(sample: Sample, x: Tensor, y: Tensor, k: int, starts: Starts, purpose: tuple[int, int]) -> Network:
     """A network from x to y: random units spread over the data, and ridge regression on them."""
     d = x.shape[2]
 

@@ -1,1 +1,1 @@
-"""Regression, solvers, ranks and devices. Nothing here knows a model."""
+"""Regression, solvers, ranks and samples. Nothing here knows a model."""

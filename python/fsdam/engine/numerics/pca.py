@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .runtime import argsort, tensor
+from fsdam.engine.machine.kernels import argsort
+from fsdam.engine.machine.runtime import tensor
+
 from .sample import Doubt, Sample
 
 EXACT_UP_TO = 32  # variables; beyond them the leading axes are found by iteration

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import by_variables
+from fsdam.engine.machine.kernels import any_of, argsort
+
 from .nested import combine
-from .runtime import any_of, argsort, by_variables
 from .sample import TINY, Sample
 
 

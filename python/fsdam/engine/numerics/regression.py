@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.linalg import solve_triangular
 
-from .runtime import by_variables
+from fsdam.engine.machine.blocks import by_variables
+
 from .solvers import nonnegative_minimum
 
 NEGLIGIBLE = 1e-10  # a variance below this, on standardised data, is rounding error

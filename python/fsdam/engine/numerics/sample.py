@@ -9,8 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import blocks, over_blocks
+from fsdam.engine.machine.kernels import argsort, nonzero
+from fsdam.engine.machine.runtime import tensor
+
 from .nested import combine
-from .runtime import argsort, blocks, nonzero, over_blocks, tensor
 
 TINY = 1e-300  # keeps 0 / 0 at 0
 FEWEST_ROWS = 16  # in a block that is summed; with fewer, adding up the blocks costs more than the cache saves
@@ -196,6 +199,10 @@ class Scaling(NamedTuple):
     def apply(self, x: Tensor) -> Tensor:
         return (x - self.centre).div_(self.scale)
 
+    def apply_(self, x: Tensor) -> Tensor:
+        """In place, wherever x is."""
+        return x.sub_(self.centre.to(x.device)).div_(self.scale.to(x.device))
+
     def undo(self, y: Tensor) -> Tensor:
         return torch.addcmul(self.centre, y, self.scale)
 
@@ -235,8 +242,8 @@ def spread(sample: Sample) -> Scaling:
     return Scaling(centre, scale.where(varies, 1 + centre.abs()))
 
 
-def rescale(sample: Sample, scaling: Scaling) -> Sample:
+def rescale_(sample: Sample, scaling: Scaling) -> Sample:
     """The sample in other units. It takes over `sample.y`."""
-    sample.y.sub_(scaling.centre.to(sample.y.device)).div_(scaling.scale.to(sample.y.device))
+    scaling.apply_(sample.y)
     doubt = sample.doubt and Doubt(sample.doubt.rows / scaling.scale, sample.doubt.rest / scaling.scale.square())
     return replace(sample, doubt=doubt)

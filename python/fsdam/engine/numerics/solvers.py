@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
-from .runtime import replayable
+from fsdam.engine.machine.runtime import replayable
+
 from .sample import TINY
 
 RECORD_EVERY = 100

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .runtime import tensor
+from fsdam.engine.machine.runtime import tensor
 
 
 class Starts(NamedTuple):

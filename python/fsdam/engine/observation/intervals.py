@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.numerics.runtime import nonzero
+from fsdam.engine.machine.kernels import nonzero
 from fsdam.engine.numerics.sample import Scaling
 
 from .places import Places
@@ -37,10 +37,11 @@ class Bounds(NamedTuple):
 class Intervals:
     """A table of the measured cells, and a list of the others.
 
-    A censored cell has one finite bound, an ordinal level has two, and a gap has none.
+    A censored cell has one finite bound, an ordinal level has two, and a gap has none. No likelihood reads the value
+    of an unknown cell, so it can hold any finite stand-in: its face value in a `Reading`, and EM's guess in a fit.
     """
 
-    values: Tensor  # (B, n, p); what an unknown cell holds is finite, and is not read
+    values: Tensor  # (B, n, p)
     unknown: Places  # the cells that were not measured
     bounded: Places  # those of them that are not gaps
     bounds: Bounds  # of those
@@ -58,10 +59,6 @@ class Intervals:
     def complete(self) -> bool:
         return not self.unknown
 
-    @property
-    def has_gaps(self) -> bool:
-        return len(self.unknown) > len(self.bounded)
-
     @cached_property
     def slots(self) -> Tensor:
         """Where the bounded cells are in the list of unknown ones."""
@@ -70,6 +67,10 @@ class Intervals:
     def seen(self) -> Tensor:
         """Which cells say anything at all."""
         return self.unknown.mask == self.bounded.mask if self.bounded else ~self.unknown.mask
+
+    def seen_if_gaps(self) -> Tensor | None:
+        """As a `Sample` has it."""
+        return self.seen() if len(self.unknown) > len(self.bounded) else None
 
     def seen_per_row(self) -> Tensor:
         return self.values.shape[2] - self.unknown.per_row + self.bounded.per_row
@@ -103,10 +104,14 @@ class Intervals:
         theirs = offset.expand_as(self.values).take(self.bounded.cells)
         return replace(self, values=self.values - offset, bounds=Bounds(*(end - theirs for end in self.bounds)))
 
-    def rescaled(self, scaling: Scaling) -> "Intervals":
+    def rescale_(self, scaling: Scaling) -> "Intervals":
         """In other units. It takes over the values."""
-        self.values.sub_(scaling.centre).div_(scaling.scale).clamp_(-FARTHEST, FARTHEST)
-        return replace(self, bounds=self.bounds.rescaled(scaling, self.bounded.markers)) if self.bounded else self
+        return self.rescaled_as(scaling.apply_(self.values).clamp_(-FARTHEST, FARTHEST), scaling)
+
+    def rescaled_as(self, values: Tensor, scaling: Scaling) -> "Intervals":
+        """In other units, in which the `values` are already."""
+        bounds = self.bounds.rescaled(scaling, self.bounded.markers) if self.bounded else self.bounds
+        return replace(self, values=values, bounds=bounds)
 
     def without(self, measured: Places) -> "Intervals":
         """The same, with these measured cells as gaps."""

@@ -48,7 +48,7 @@ class Observer(NamedTuple):
     def unscreened(self, cells: Cells) -> Reading:
         """The cells, wild ones and all."""
         cells = self.scales.censoring(cells)
-        reading = Reading(self.scales.intervals(cells).rescaled(self.scaling), cells.sides)
+        reading = Reading(self.scales.intervals(cells).rescale_(self.scaling), cells.sides)
         return reading.less(self.effects.offset(cells.covariates))
 
     def fences(self) -> Bounds:
@@ -58,11 +58,8 @@ class Observer(NamedTuple):
         if not self.scales.high_fence.isfinite().any():
             return reading
         far, wild = screen(self.gaussian, reading.cells, self.fences())
-        return (
-            reading._replace(cells=reading.cells.without(wild), wild=wild, far=far)
-            if wild
-            else reading._replace(far=far)
-        )
+        reading = reading._replace(far=far)
+        return reading._replace(cells=reading.cells.without(wild), wild=wild) if wild else reading
 
     def read(self, cells: Cells) -> Reading:
         return self.screened(self.unscreened(cells))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.numerics.runtime import nonzero
+from fsdam.engine.machine.kernels import nonzero
 
 
 class Group(NamedTuple):

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.kernels import any_of, nonzero
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import interpolate
-from fsdam.engine.numerics.runtime import any_of, nonzero
+from fsdam.engine.numerics.truncated import truncated_normal
 
 from .intervals import Bounds, Intervals
 from .places import Places
-from .truncated import truncated_normal
 
 LARGEST_LOG = 700.0  # its exponential is still finite
 
@@ -166,14 +166,14 @@ class Scales(NamedTuple):
         h, gaps = found.values, found.unknown.mask
         marked = torch.zeros_like(gaps) if cells.sides is None else cells.sides != 0
         bounded = Places.of(marked.index_fill_(2, columns, True) & ~gaps)
-        ends = (
-            [h.index_copy(2, columns, end) for end in self.items.bounds(cells.x[..., columns])]
-            if len(columns)
-            else [h, h]
-        )
-        lower, upper = Bounds(*ends).take(bounded.cells)
+        unknown, bounds = Places.of(marked | gaps) if found.unknown else bounded, Bounds(h, h)
+        if len(columns):
+            bounds = Bounds(*(h.index_copy(2, columns, end) for end in self.items.bounds(cells.x[..., columns])))
+        lower, upper = bounds.take(bounded.cells)
         if cells.sides is not None:
             sides = cells.sides.take(bounded.cells)
             lower, upper = lower.masked_fill(sides < 0, -torch.inf), upper.masked_fill(sides > 0, torch.inf)
-        unknown = Places.of(marked | gaps) if found.unknown else bounded
+        if len(columns):  # "at most the highest level" is a gap
+            telling = lower.isfinite() | upper.isfinite()
+            bounded, lower, upper = bounded.where(telling), lower[telling], upper[telling]
         return Intervals(h, unknown, bounded, Bounds(lower, upper))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import torch
 
-from fsdam.engine.numerics.runtime import nonzero
-from fsdam.engine.observation.constants import SURPRISE, SUSPECT, TOGETHER
+from fsdam.engine.machine.kernels import nonzero
 
 from .conditioning import Posterior
+from .constants import SURPRISE, SUSPECT, TOGETHER
 from .gaussian import Gaussian
 from .intervals import Bounds, Intervals
 from .places import Places
@@ -21,7 +21,7 @@ def far_cells(cells: Intervals, fences: Bounds) -> Places:
 
 
 def tamed(cells: Intervals, fences: Bounds) -> Intervals:
-    """The cells with the far ones at their fence, so that a fit to them is robust."""
+    """A copy of the cells with the far ones at their fence, so that a fit to them is robust."""
     return replace(cells, values=fences.nearest(cells.values))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Network
-from fsdam.engine.numerics.runtime import CPU
+from fsdam.engine.machine.runtime import CPU
 
 from .recipe import PRECISION
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Network, views
-from fsdam.engine.numerics.runtime import row_blocks
+from fsdam.engine.machine.blocks import row_blocks
 from fsdam.engine.numerics.sample import Sample
 
 from . import terms

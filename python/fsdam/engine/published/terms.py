@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, unit_slopes
-from fsdam.engine.autoencoder.products import product
+from fsdam.engine.machine.products import product
 
 
 def covariance_penalty(code: Tensor, deviations: Tensor, tau: float) -> tuple[Tensor, Tensor]:
@@ -44,7 +44,7 @@ def slope_penalty(
     gradient.w_out.addcmul_(d_paths, w_code)
     gradient.w_in[:, -1].add_((d_paths * decoder.w_out).sum(2))
     # d (1 - h^2) / d h = -2 h
-    d_hidden = product(d_slopes, paths.mT).mul_(hidden).mul_(-2)
+    d_hidden = product(d_slopes, paths.mT, scale=-2).mul_(hidden)
     # The penalty is homogeneous in the paths, so it is their inner product with d_paths.
     return d_paths.mul_(paths).sum((1, 2)), gradient.add_first_layer(codes, hidden, d_hidden)
 

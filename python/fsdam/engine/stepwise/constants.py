@@ -11,7 +11,7 @@ BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
 ROWS_PER_UNIT = 4  # more units than that gain about 1%, and a fit's time goes with their square
-MOST_WEIGHTS = 200_000  # in a decoder that has more units than its rows call for; this keeps wide models small
+MOST_WEIGHTS = 200_000  # in the decoder of a short, wide table; a long one may have twice as many
 
 # The decoder's ridge
 RIDGE = 4.0  # the middle of the range that leave-one-out error chooses from ...

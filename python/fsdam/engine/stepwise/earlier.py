@@ -44,7 +44,7 @@ class Earlier(NamedTuple):
         coefficients = self.projector @ values
         return coefficients, values.baddbmm_(self.design, coefficients, alpha=-1)
 
-    def joined_by(self, code: Tensor, weights: Tensor, gain: Tensor) -> "Earlier":
+    def join_(self, code: Tensor, weights: Tensor, gain: Tensor) -> "Earlier":
         """With one more code (B, n, 1), which is orthogonal to the others. It takes over the remainder."""
         projector = (weights * code).mT / code_variance(weights)
         slopes = projector @ self.remainder

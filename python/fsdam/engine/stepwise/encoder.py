@@ -39,7 +39,7 @@ def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, layou
     """An encoder whose scores come closer to each row's nearest point on the decoder's curve g.
 
     Distance is sum_j v_j (y_j - g_j)^2, with v = `metric` (B, 1, p). The encoder is a regression of one
-    Gauss-Newton step of each row's code on the linear score and on k units, all with positive weights,
+    Gauss-Newton step of each row's code on the linear score and on a unit for each knot, all with positive weights,
     so that a row further along the curve never scores lower.
     """
     k, moving, root = layout.n_knots, slice(layout.n_free, None), metric.sqrt()

@@ -70,7 +70,7 @@ class Monotone(Search):
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), optimism=shortfall)
             if remaining:
                 rows = _residual_rows(search, best.decoded.residuals, left, in_doubt)
-                earlier = earlier.joined_by(own.codes[..., -1:], search.weights, before - mse)
+                earlier = earlier.join_(own.codes[..., -1:], search.weights, before - mse)
             del best, left  # each holds a table
 
 

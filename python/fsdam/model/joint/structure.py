@@ -7,7 +7,7 @@ import torch
 
 from fsdam.engine.factors.estimation.method import identified
 from fsdam.engine.factors.scoring import FactorScorer
-from fsdam.engine.numerics.runtime import computing
+from fsdam.engine.machine.runtime import computing
 from fsdam.engine.numerics.sample import Sample
 from fsdam.model.fitted import Model
 from fsdam.support.messages import DataWarning, listing, warn, word

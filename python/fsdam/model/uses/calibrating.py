@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fsdam.engine.autoencoder.imputation import with_companions
 from fsdam.engine.autoencoder.scoring import Scorer
-from fsdam.engine.numerics.runtime import computing, tensor
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.intervals import Intervals

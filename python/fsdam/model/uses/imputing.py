@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fsdam.engine.autoencoder.imputation import Imputer, draw_parameters
 from fsdam.engine.autoencoder.scoring import Scorer
-from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.observation.scales import Cells
 from fsdam.model.fitted import Model
 from fsdam.support import checks

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.holdout import HeldOut, fit_predictions, pca_predictions
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.observation.observer import Observer
 from fsdam.model.measures import error_unit
 from fsdam.model.methods import AnyMethod
@@ -100,7 +100,7 @@ class Folds:
             models.append(list[tuple[np.ndarray, np.ndarray]]())
             for group in groups:
                 each = replace(refit, method=method, n_components=group[-1])
-                fit = each.fit(cells, weights, refit.plain_starts(len(numbers)), device)
+                fit = each.fit(cells, weights, refit.plain_starts(len(numbers)), device, overwrite=False)
                 models[-1] += sums(fit.data.observer, fit_predictions(fit, group))
                 done.append(converged(fit))
         models.append(sums(fit.data.observer, pca_predictions(fit.data.sample, counts)))

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fsdam.engine.autoencoder.holdout import predictions, unadjusted
 from fsdam.engine.autoencoder.scoring import NetworkScorer, Scorer
-from fsdam.engine.numerics.runtime import tensor
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.observation.scales import Cells
 from fsdam.model.fitted import Model

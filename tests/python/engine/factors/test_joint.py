@@ -15,7 +15,7 @@ from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.markers import Markers
 from fsdam.engine.factors.posterior import infer, variances
 from fsdam.engine.factors.splines import KNOTS, Splines
-from fsdam.engine.numerics.runtime import computing, tensor
+from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.starts import Starts
 
 # factanal(two_factors(), 2) in R 4, then varimax(eps = 1e-12) and GPArotation::oblimin().

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from fsdam.engine.numerics.runtime import CPU
+from fsdam.engine.machine.runtime import CPU
 from fsdam.engine.numerics.starts import Starts
 
 

@@ -30,7 +30,7 @@ def test_counts_and_residuals(bounds):
         randn(*lower.shape[:2], 1).softmax(1),
     )
     assert_close(cells.seen(), seen)
-    assert (cells.complete, cells.has_gaps) == ((lower == upper).all(), not seen.all())
+    assert (cells.complete, cells.seen_if_gaps() is None) == ((lower == upper).all(), seen.all())
     assert_close(cells.seen_per_row(), seen.sum(2, keepdim=True))
     assert_close(cells.coverage(weights), weights.mT @ seen.double())
     assert_close(cells.residuals(fitted.clone()), fitted.clamp(lower, upper) - fitted)
@@ -53,4 +53,4 @@ def test_shifts_units_further_gaps_and_further_columns(bounds):
     for side, gap in enumerate((-np.inf, np.inf)):
         assert_close(ends(cells.without(Places.of(wild)))[side], bounds[side].masked_fill(wild, gap))
         assert_close(ends(cells.beside(more))[side], torch.cat([bounds[side], more.nan_to_num(gap)], 2))
-    assert_close(ends(cells.rescaled(scaling)), [scaling.apply(end) for end in bounds])
+    assert_close(ends(cells.rescale_(scaling)), [scaling.apply(end) for end in bounds])

@@ -34,7 +34,7 @@ def second_stage(y, seen=None, weights=None):
     earlier, codes = Earlier.none(sample), []
     for j in range(2):
         if codes:
-            earlier = earlier.joined_by(codes[0], sample.weights, torch.ones(1, 1, dtype=torch.float64))
+            earlier = earlier.join_(codes[0], sample.weights, torch.ones(1, 1, dtype=torch.float64))
         encoder = linear_encoder(tensor(np.eye(y.shape[1])[:, j : j + 1]), 1)
         codes.append(earlier.decorrelate(encoder, encoder(sample.y), sample.weights).code)
     regression = Regression.of(sample, earlier, lay_out(32, earlier, Starts(0, (0,))), codes[1])

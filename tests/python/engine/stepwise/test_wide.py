@@ -5,7 +5,8 @@ import pytest
 from helpers import holed, panel
 
 import fsdam
-from fsdam.engine.numerics import pca, runtime
+from fsdam.engine.machine import blocks
+from fsdam.engine.numerics import pca
 from fsdam.engine.stepwise.units import units_for
 
 
@@ -14,7 +15,7 @@ def test_blocks_change_nothing(share, monkeypatch):
     x = holed(panel(60, 150)[0], share)
     whole = fsdam.FSDAM(3).fit(x)
     monkeypatch.setattr(pca, "BAND", 25)
-    monkeypatch.setitem(runtime.BLOCK_CELLS, "cpu", 2400)
+    monkeypatch.setitem(blocks.BLOCK_CELLS, "cpu", 2400)
     in_blocks = fsdam.FSDAM(3).fit(x)
     np.testing.assert_allclose(in_blocks.transform(x), whole.transform(x), atol=1e-7)
     np.testing.assert_allclose([in_blocks.mse_, in_blocks.pca_mse_], [whole.mse_, whole.pca_mse_], atol=1e-9)

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.rotation import rotate
+from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import covariance_rows, leading_axes
 from fsdam.engine.numerics.regression import NEGLIGIBLE
-from fsdam.engine.numerics.runtime import tensor
 from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
+from fsdam.engine.numerics.truncated import truncated_normal
 from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.truncated import truncated_normal
 
 from .ascent import ascend
 from .objective import Objective, straight

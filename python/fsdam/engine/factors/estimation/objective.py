@@ -15,10 +15,10 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.factors.markers import Markers
-from fsdam.engine.factors.posterior import Cells, Posterior, Reading, expect, linear_posterior, quadrature, step
+from fsdam.engine.factors.posterior import InNoiseUnits, Tables, Variational, expect, linear_posterior, quadrature, step
 from fsdam.engine.factors.splines import KNOTS, basis
+from fsdam.engine.machine.blocks import row_blocks
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.runtime import row_blocks
 from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.observation.intervals import Intervals
 
@@ -33,7 +33,7 @@ class Point(NamedTuple):
     parameters: Tensor  # (B, p, m + KNOTS + 1)
     value: Tensor  # (B, 1, 1)
     gradient: Tensor
-    posteriors: tuple[Posterior, ...]  # for each block of rows
+    posteriors: tuple[Variational, ...]  # for each block of rows
 
 
 def straight(loadings: Tensor, noise: Tensor) -> Tensor:
@@ -55,11 +55,11 @@ class Objective:
         return effective_size(self.weights)
 
     @cached_property
-    def blocks(self) -> list[tuple[Cells, Tensor]]:
+    def blocks(self) -> list[tuple[Tables, Tensor]]:
         """The cells and weights, in blocks of rows."""
         _, n, p = self.cells.values.shape
         return [
-            (Cells.of(self.cells.rows(rows)), self.weights[:, rows])
+            (Tables.of(self.cells.rows(rows)), self.weights[:, rows])
             for rows in row_blocks(n, 4 * p, self.weights.device)
         ]
 
@@ -90,18 +90,18 @@ class Objective:
         markers, _ = self.markers(parameters)
         return self.at(parameters, tuple(linear_posterior(markers, cells) for cells, _ in self.blocks))
 
-    def at(self, parameters: Tensor, posteriors: tuple[Posterior, ...]) -> Point:
+    def at(self, parameters: Tensor, posteriors: tuple[Variational, ...]) -> Point:
         """Where the posteriors are at their best, the gradient with them held fixed is the whole gradient."""
         markers, strength = self.markers(parameters)
-        reading, measured = Reading.of(markers), self.shares[0]
+        scaled, measured = InNoiseUnits.of(markers), self.shares[0]
         pooled = 1 / markers.noise.reciprocal().mean(1, keepdim=True)
         moved, sums = zip(
-            *(_block(reading, cells, w, q) for (cells, w), q in zip(self.blocks, posteriors, strict=True)),
+            *(_block(scaled, cells, w, q) for (cells, w), q in zip(self.blocks, posteriors, strict=True)),
             strict=True,
         )
         total = sums[0] if len(sums) == 1 else combine(lambda *terms: torch.stack(terms).sum(0), *sums)
         bound, by_direction, by_mean, by_slope, squares = total
-        unit, shrinkage = reading.unit.mT, self.prior * parameters
+        unit, shrinkage = scaled.unit.mT, self.prior * parameters
         # The chain rule, through the two formulas at the top.
         by_log_slope = by_slope * markers.slopes * unit
         by_log_strength = by_log_slope.sum(2, keepdim=True)
@@ -150,12 +150,14 @@ class Objective:
         return markers.slopes * basis(strength.device).mass.mT / strength
 
 
-def _block(reading: Reading, cells: Cells, weights: Tensor, q: Posterior) -> tuple[Posterior, tuple[Tensor, ...]]:
-    """Step a block's rows. Sum their bounds, and the bounds' derivatives in the parts of `reading`."""
+def _block(
+    scaled: InNoiseUnits, cells: Tables, weights: Tensor, q: Variational
+) -> tuple[Variational, tuple[Tensor, ...]]:
+    """Step a block's rows. Sum their bounds, and the bounds' derivatives in the parts of `scaled`."""
     q = q._replace(length=q.length.clamp_min(SHORTEST))
-    q, now, _ = step(reading, cells, q, expect(reading, cells, q))
+    q, now, _ = step(scaled, cells, q, expect(scaled, cells, q))
     m, node_weights = q.mean.shape[2], quadrature(weights.device)[1][0].view(-1, 1, 1, 1)
     spread = torch.bmm(now.curvature.mT, weights * q.covariance).unflatten(2, (m, m))
-    by_direction = torch.bmm(now.slope.mT, weights * q.mean) - (spread @ reading.directions[..., None])[..., 0]
-    by_curve = reading.curves.gradient(now.nodes, now.residuals * (node_weights * weights))
+    by_direction = torch.bmm(now.slope.mT, weights * q.mean) - (spread @ scaled.directions[..., None])[..., 0]
+    by_curve = scaled.curves.gradient(now.nodes, now.residuals * (node_weights * weights))
     return q, (torch.bmm(weights.mT, now.bound), by_direction, *by_curve, torch.bmm(now.squares.mT, weights))

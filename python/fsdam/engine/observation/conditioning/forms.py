@@ -10,9 +10,9 @@ from torch.nn.functional import pad
 from fsdam.engine.numerics.pca import root
 from fsdam.engine.numerics.regression import NEGLIGIBLE, inverses
 from fsdam.engine.numerics.sample import Doubt
-from fsdam.engine.observation.conditioning.latent import latents
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
+from fsdam.engine.observation.latent import latents
 from fsdam.engine.observation.places import Group, Places
 
 

@@ -8,11 +8,11 @@ distribution given all the other cells. A row's result never depends on another 
 import torch
 from torch import Tensor
 
+from fsdam.engine.numerics.truncated import truncated_normal, truncated_quantile
 from fsdam.engine.observation.constants import DAMPING, SWEEPS
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Bounds, Intervals
 from fsdam.engine.observation.places import Places
-from fsdam.engine.observation.truncated import truncated_normal, truncated_quantile
 
 from .forms import InCells, InLatents, Sites, Solved
 

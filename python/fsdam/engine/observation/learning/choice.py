@@ -11,8 +11,8 @@ which is the Laplace log-likelihood of x, a row, up to a constant.
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import by_variables
 from fsdam.engine.numerics.regression import NEGLIGIBLE, inverses
-from fsdam.engine.numerics.runtime import by_variables
 from fsdam.engine.numerics.sample import sum_of_squares
 from fsdam.engine.observation.constants import (
     CHANCE,

@@ -1,4 +1,4 @@
-"""Fitting the Gaussian to interval cells, by EM. Its guesses are written into the unknown cells' `values`."""
+"""Fitting the Gaussian to interval cells, by EM."""
 
 import torch
 from torch import Tensor
@@ -13,7 +13,10 @@ from fsdam.engine.observation.intervals import Intervals
 
 
 def first_guess(cells: Intervals, weights: Tensor) -> Gaussian:
-    """The Gaussian of the rows with each unknown cell as near to 0 as it can be, stretched to make up for the gaps."""
+    """The Gaussian of the rows with each unknown cell as near to 0 as it can be, stretched to make up for the gaps.
+
+    It writes those guesses into `cells`.
+    """
     if cells.complete:
         return maximise(cells.values, weights, None)
     y = cells.unknown.put(cells.values, cells.confined(weights.new_zeros(len(cells.unknown))))
@@ -33,7 +36,7 @@ def unsettled(moves: Tensor, weights: Tensor) -> Tensor:
 
 
 def fit_gaussian(cells: Intervals, weights: Tensor, start: Gaussian | None = None) -> Gaussian:
-    """EM, until the expected cells have settled."""
+    """EM, until the expected cells have settled. It writes them into `cells`."""
     if cells.complete:
         return first_guess(cells, weights)
     gaussian = first_guess(cells, weights) if start is None else start

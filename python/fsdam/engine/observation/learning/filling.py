@@ -5,7 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import any_of, home, over_blocks, row_blocks
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.kernels import any_of
+from fsdam.engine.machine.runtime import home
 from fsdam.engine.observation.constants import OVERWHELMING, THROUGHOUT
 from fsdam.engine.observation.observer import Observer, Reading
 from fsdam.engine.observation.places import Places
@@ -15,9 +17,7 @@ from fsdam.engine.observation.scales import Cells
 class Filled(NamedTuple):
     y: Tensor  # (B, n, p)
     seen: Tensor | None  # None if no cell is a gap or wild
-    face: (
-        Tensor | None
-    )  # as in `Reading`, gaps aside; None if y will do, as it has no censored or ordinal cell, or has been adjusted
+    face: Tensor | None  # None if y will do, as it has no censored or ordinal cell, or has been adjusted
     extreme: Tensor  # (B, n, 1): far out throughout
     tallies: Tensor  # as in `Prepared`
 
@@ -41,7 +41,7 @@ def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights:
         tallies[:, 2, None] = wild.per_marker(torch.ones_like(weights))
     return Filled(
         y,
-        read.seen() if read.has_gaps else None,
+        read.seen_if_gaps(),
         read.values if read.bounded and reading.offset is None else None,
         extreme,
         tallies,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import by_variables
 from fsdam.engine.numerics.ranks import Ordering
-from fsdam.engine.numerics.runtime import by_variables
 from fsdam.engine.numerics.sample import TINY
 from fsdam.engine.observation.constants import FENCE, FEWEST_CELLS, TRIM, UNSURE
 from fsdam.engine.observation.scales import Cells, End, Items, Scales
@@ -90,10 +90,8 @@ def _chosen_shifts(x: Tensor, measured: Tensor, weights: Tensor, inner: Sorted) 
     unit = inner.quantiles(0.5)[0] - origin
     predicted = predictions(by_variables(partial(_normal_scores, weights), [x], dim=1).mT, weights.mT).mT.contiguous()
     counted = measured & (x >= low) & (x <= high) & (unit > 0)
-    return (
-        best_shifts((x - origin).div_(unit).masked_fill_(~counted, 1), predicted, weights * counted, low > 0) * unit
-        - origin
-    )
+    u = (x - origin).div_(unit).masked_fill_(~counted, 1)
+    return best_shifts(u, predicted, weights * counted, low > 0) * unit - origin
 
 
 def _normal_scores(weights: Tensor, x: Tensor) -> Tensor:

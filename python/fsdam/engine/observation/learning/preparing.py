@@ -7,9 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.kernels import argsort
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.runtime import argsort, over_blocks, row_blocks
-from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale, spread
+from fsdam.engine.numerics.sample import Sample, Scaling, observe, rescale_, spread
 from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.covariates import Effects
 from fsdam.engine.observation.gaussian import Gaussian
@@ -37,12 +38,17 @@ class Prepared(NamedTuple):
     search: Sample  # all of its rows, or SEARCH_ROWS that stand for them
     observer: Observer
     face: Sample  # the same rows at face value, as in `Reading`, on any increasing scale
-    cells: Intervals  # of at most SEARCH_ROWS rows that stand for all ...
+    cells: Intervals  # of at most SEARCH_ROWS rows that stand for all, whose values may be `sample.y` itself ...
     weights: Tensor  # ... their weights ...
     covariates: Tensor | None  # ... and their covariates
     variances: Tensor  # (B, 1, p): the errors with no component
     tallies: Tensor  # (B, 3, p): the weight of each marker's cells at its lower and its upper limit; its wild cells
     aside: Tensor  # (B, n, 1): lone rows that are far out throughout, and in `sample` are 0 with no weight
+
+    @property
+    def whole(self) -> bool:
+        """Whether `cells` has all the rows of `sample`."""
+        return self.cells.values.shape == self.sample.y.shape
 
 
 def prepare(
@@ -96,13 +102,9 @@ def prepare(
     first, moments = observer.scaling, spread(replace(sample, seen=None))
     scaling = scaled(Scaling(first.undo(moments.centre), first.scale * moments.scale))
     change = Scaling(first.apply(scaling.centre), scaling.scale / first.scale)
-    sample = rescale(sample, change)
-    if n > SEARCH_ROWS:
-        intervals = intervals.rescaled(change)
-    else:  # one table serves both
-        intervals = replace(
-            intervals, values=sample.y, bounds=intervals.bounds.rescaled(change, intervals.bounded.markers)
-        )
+    sample = rescale_(sample, change)
+    shared = n <= SEARCH_ROWS and not aside.any()  # then one table serves both
+    intervals = intervals.rescaled_as(sample.y, change) if shared else intervals.rescale_(change)
     mean = change.apply(moments.centre)
     variances = replace(sample, seen=None).errors(lambda _: mean)
     return Prepared(
@@ -157,7 +159,7 @@ def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -
     scaling = _tame_scaling(intervals, Bounds(scales.low_fence, scales.high_fence), weights)
     zero = torch.zeros_like(scaling.centre)
     observer = Observer(scales, scaling, Effects.none(zero), Gaussian(zero, zero.mT[..., :0], zero + 1))
-    intervals, fences = intervals.rescaled(scaling), observer.fences()
+    intervals, fences = intervals.rescale_(scaling), observer.fences()
     reading = Reading(intervals, sides)
     if covariates is not None and not request.roles[0].preserved:
         design = Design(covariates, request.roles, weights)
@@ -173,7 +175,7 @@ def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -
 
 def _tame_scaling(cells: Intervals, fences: Bounds, weights: Tensor) -> Scaling:
     """Of the seen cells at face value, with the far ones at their fences."""
-    face = Sample(fences.nearest(cells.values), cells.seen() if cells.has_gaps else None, weights)
+    face = Sample(fences.nearest(cells.values), cells.seen_if_gaps(), weights)
     face.mask_(face.y)
     return spread(face)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.runtime import sort_
+from fsdam.engine.machine.kernels import sort_
 from fsdam.engine.observation.constants import DILUTIONS, FEW_VALUES, FEWEST_CELLS, PILE, TRIM
 
 

@@ -12,8 +12,8 @@ from helpers import assays, every_estimator, holed, markers
 from torch.overrides import TorchFunctionMode
 
 import fsdam
-from fsdam.engine.numerics import runtime
-from fsdam.engine.numerics.runtime import computing, replayable
+from fsdam.engine.machine import blocks, runtime
+from fsdam.engine.machine.runtime import computing, replayable
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_no_thread_starts_computing_during_a_capture(events):
 def test_the_size_of_the_blocks_changes_nothing(n, p, monkeypatch):
     values = holed(assays(n, p)[0].clip(lower=5), 0.1)  # floors and gaps together
     expected = fsdam.FSDAM(2).fit(values)
-    monkeypatch.setitem(runtime.BLOCK_CELLS, "cpu", 2000)
+    monkeypatch.setitem(blocks.BLOCK_CELLS, "cpu", 2000)
     model = fsdam.FSDAM(2).fit(values)
     np.testing.assert_allclose(model.transform(values), expected.transform(values), atol=1e-6)
     np.testing.assert_allclose(model.correlations_, expected.correlations_, atol=1e-6)

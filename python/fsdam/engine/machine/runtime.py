@@ -1,11 +1,9 @@
 """Where and how tensors are computed: threads, devices, forked processes and CUDA graphs."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock, get_ident
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,11 +12,8 @@ from torch import Tensor
 from .memory import reusing_memory
 
 CPU = torch.device("cpu")
-BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**23}  # imputing takes about 25 times a block
 PEAK_COPIES = 7  # of its data, that a fit holds at once
 THREADED_CELLS = 400_000  # a smaller table is fitted by one thread
-
-Result = TypeVar("Result")
 
 _IMPORTED_IN = os.getpid()
 _callers: dict[int, int] = {}  # the threads that are in the engine, each with the user's number of threads
@@ -93,75 +88,11 @@ def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
     return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(device)
 
 
-def argsort(series: Tensor) -> Tensor:
-    """Along the last axis. NumPy's vectorised sort is several times faster than PyTorch's on a CPU."""
-    return series.argsort() if series.is_cuda else torch.from_numpy(np.argsort(series.numpy()))
-
-
-def sort_(series: Tensor) -> Tensor:
-    """The same for the values alone. It takes over the series."""
-    if series.is_cuda:
-        return series.sort().values
-    series.numpy().sort()
-    return series
-
-
-def nonzero(mask: Tensor) -> Tensor:
-    """The places of a mask's true cells, counted through all of it. NumPy is several times faster at this too."""
-    return mask.flatten().nonzero()[:, 0] if mask.is_cuda else torch.from_numpy(np.flatnonzero(mask.numpy()))
-
-
-def any_of(mask: Tensor) -> bool:
-    """Whether a cell is true; on a CPU, some fifty times faster than `Tensor.any`."""
-    return bool(mask.any() if mask.is_cuda else mask.numpy().any())
-
-
 def home(n_bytes: int, device: torch.device) -> torch.device:
     """Where data of this size should live: on the device if it fits well, else on the host."""
     if device.type == "cuda" and PEAK_COPIES * n_bytes > torch.cuda.mem_get_info(device)[0]:
         return CPU
     return device
-
-
-def blocks(count: int, cells: int, device: torch.device, fewest: int = 1) -> list[slice]:
-    """Split `count` things of so many cells each into blocks that stay in a CPU's cache, or that keep a GPU busy."""
-    step = max(fewest, BLOCK_CELLS[device.type] // cells)
-    return [slice(start, start + step) for start in range(0, max(count, 1), step)]
-
-
-def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> list[slice]:
-    """Blocks of rows for a model with so many hidden `units`, long enough to pay for reading its weights."""
-    return blocks(n, max(width, units), device, fewest=256)
-
-
-def over_blocks(work: Callable[[slice], Result], parts: Sequence[slice], device: torch.device) -> Iterator[Result]:
-    """`work` on each block, in order. Many are shared out among the user's threads, a block to each at a time.
-
-    That is faster than sharing each operation, most of which are too small or too irregular for it.
-    """
-    survive_fork()
-    threads = min(torch.get_num_threads(), len(parts) // 4)
-    if device.type != "cpu" or threads < 2:
-        yield from map(work, parts)
-        return
-
-    def alone(part: slice) -> Result:
-        with computing():
-            return work(part)
-
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(alone, parts)
-
-
-def by_variables(work: Callable[..., Tensor], tables: Sequence[Tensor], dim: int, copies: int = 1) -> Tensor:
-    """`work` that takes each variable of the `tables` by itself, in blocks along `dim`. It makes so many `copies`."""
-    first = tables[0]
-    parts = blocks(first.shape[dim], copies * first.numel() // first.shape[dim], first.device)
-    if len(parts) == 1:
-        return work(*tables)
-    before = (slice(None),) * dim
-    found = over_blocks(lambda part: work(*(table[*before, part] for table in tables)), parts, first.device)
-    return torch.cat(list(found), dim)
 
 
 def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import randn
 
-from fsdam.engine.autoencoder.products import add_product, product
+from fsdam.engine.machine.products import add_product, product
 
 close = partial(torch.testing.assert_close, atol=1e-3, rtol=0, check_dtype=False)
 LAYOUTS = {

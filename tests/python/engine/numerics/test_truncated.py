@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.stats import norm, truncnorm
 
-from fsdam.engine.observation.truncated import truncated_normal, truncated_quantile
+from fsdam.engine.numerics.truncated import truncated_normal, truncated_quantile
 
 
 def tensors(*values):

@@ -6,7 +6,7 @@ import psutil
 import pytest
 import torch
 
-from fsdam.engine.numerics.memory import reusing_memory
+from fsdam.engine.machine.memory import reusing_memory
 
 CELLS = 2**23
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only the GNU C library is told anything")

@@ -15,10 +15,13 @@ _linear = getattr(torch.ops.mkldnn, "_linear_pointwise", None) if _WIDE_VECTORS 
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, scale: float = 1) -> Tensor:
-    """a @ b, or scale (a @ b + bias), for a (B, n, d), b (B, d, o) and a bias (B, 1, o)."""
-    if _linear is None or not _large(a, b):
-        return torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b, beta=scale, alpha=scale)
-    found: Tensor = _linear(a, b[0].T, None if bias is None else bias.flatten(), "none", [], "")
+    """scale (a @ b + bias), for a (B, n, d), b (B, d, o) and a bias (B, 1, o)."""
+    if _linear is not None and _large(a, b):
+        found: Tensor = _linear(a, b[0].T, None if bias is None else bias.flatten(), "none", [], "")
+    elif bias is None:
+        found = torch.bmm(a, b)
+    else:
+        return torch.baddbmm(bias, a, b, beta=scale, alpha=scale)
     return found if scale == 1 else found.mul_(scale)
 
 
