@@ -28,15 +28,18 @@ def errors(model: Any) -> Errors:
 
 class History(NamedTuple):
     iterations: np.ndarray
-    loss: np.ndarray  # (records, m), NaN after a stage's end
+    loss: np.ndarray  # (records, stages), NaN after a stage's end
     names: list[str]
 
 
 def history(model: Any) -> History:
-    """Each stage's loss as it trained."""
+    """Each stage's loss as it trained. Factors are fitted together, and have one."""
     fitted = model_of(model)
+    loss, names = fitted.report.history.T, fitted.component_names
+    if isinstance(fitted.options, FactorOptions):
+        loss, names = loss[:, :1], ["All factors"]
     step = 1.0 if isinstance(fitted.options, MonotoneOptions | FactorOptions) else float(RECORD_EVERY)
-    return History(step * np.arange(fitted.report.history.shape[1]), fitted.report.history.T, fitted.component_names)
+    return History(step * np.arange(len(loss)), loss, names)
 
 
 class CorrelationMap(NamedTuple):

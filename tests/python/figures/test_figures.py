@@ -213,3 +213,10 @@ def test_the_history_ends_at_the_last_iteration(estimator):
     model = estimator.fit(fsdam.datasets.simulation(60, random_state=1).data)
     # The default method records the loss before its stage too, and Adam counts its first evaluation.
     assert figures.history(model).iterations[-1] == pytest.approx(model.n_iter_, abs=1)
+
+
+def test_factors_have_one_history():
+    model = fsdam.MonotoneFactors(2).fit(panel(80, 6, m=2)[0])
+    drawn = figures.history(model)
+    assert drawn.names == ["All factors"]
+    np.testing.assert_array_equal(drawn.loss, model.history_[1][:, None])

@@ -4,13 +4,13 @@ from helpers import holed, markers, randn
 from sklearn.isotonic import isotonic_regression
 
 import fsdam
-from fsdam.report.assumption import _isotonic
+from fsdam.engine.numerics.isotonic import isotonic
 
 
 def test_isotonic_steps_match_scikit_learn():
     means, mass = randn(8), randn(8, seed=1).exp()
     expected = isotonic_regression(means.numpy(), sample_weight=mass.numpy())
-    np.testing.assert_allclose(_isotonic(means * mass, mass), expected)
+    np.testing.assert_allclose(isotonic(means * mass, mass), expected)
 
 
 def test_a_folded_marker_is_flagged_against_its_own_latent_s_markers():
