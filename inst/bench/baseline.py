@@ -28,10 +28,10 @@ class Stage(nn.Module):
         return error + 10 * torch.relu(-slopes).mean() + covariances.abs().sum()
 
 
-def seconds(values: np.ndarray, m: int, device: str = "cpu") -> float:
+def seconds(values: np.ndarray, m: int, device: str = "cpu", epochs: int | None = None) -> float:
     """A full fit's time, scaled up from a few epochs on at most 50,000 rows: the cost is linear in both."""
     y = torch.as_tensor(values[:50_000], dtype=torch.float32, device=device)
-    epochs, earlier, spent = max(3, min(300, 10**6 // y.numel())), y[:, :0], 0.0
+    epochs, earlier, spent = epochs or max(3, min(300, 10**6 // y.numel())), y[:, :0], 0.0
     for j in range(m):
         stage = Stage(y.shape[1], j).to(device)
         optimiser = torch.optim.Adam(stage.parameters(), lr=1e-4)

@@ -1,5 +1,6 @@
 """The benchmark's inputs, and how one call is measured."""
 
+import ctypes
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -43,6 +44,12 @@ def assays(n: int, p: int, plate_sd: float = 0.0, unseen: int = UNSEEN) -> tuple
     return values[:n], values[n:]
 
 
+def log_normal(n: int, p: int) -> np.ndarray:
+    """Markers whose logs are straight in one of three latents, with no limit."""
+    rng = np.random.default_rng(2027)
+    return np.exp(rng.standard_normal((n, 3))[:, rng.integers(3, size=p)] + rng.normal(0, 0.5, (n, p)))
+
+
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
@@ -54,7 +61,8 @@ def _megabytes(field: str) -> float:
 
 
 def measure(work: Callable[[], object]) -> Cost:
-    """The best of up to ten runs in 0.3 seconds, and the first one's extra memory at its peak. Needs Linux."""
+    """The best of up to ten runs in 0.3 seconds, and the first one's extra memory at its peak. Needs glibc."""
+    ctypes.CDLL(None).malloc_trim(0)  # what earlier work has freed would otherwise be used without showing
     Path("/proc/self/clear_refs").write_text("5")
     held, times = _megabytes("VmRSS"), []
     while len(times) < 10 and sum(times) < 0.3:

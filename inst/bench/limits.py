@@ -1,15 +1,16 @@
-"""Growth with size, the widest tables, start-up from R, and a GPU's speed where there is one."""
+"""Growth with size, the widest tables, the published recipe, start-up from R, and a GPU's speed where there is one."""
 
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import baseline
 import numpy as np
 import pandas as pd
 import torch
-from cases import COMPONENTS, assays, measure
+from cases import COMPONENTS, assays, log_normal, measure
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
@@ -29,6 +30,13 @@ def _fit_seconds(n: int, p: int, device: str = "cpu") -> float:
     return measure(lambda: model.fit(values)).seconds
 
 
+def _published_and_baseline(n: int, p: int, epochs: int) -> tuple[float, float]:
+    values = scale(np.log(assays(n, p)[0]))
+    model = fsdam.PublishedFSDAM(COMPONENTS, epochs=epochs, device="cpu", verbose=False)
+    ours = measure(lambda: model.fit(values)).seconds * baseline.EPOCHS / epochs
+    return ours, baseline.seconds(values, COMPONENTS, epochs=epochs)
+
+
 def ratios() -> pd.DataFrame:
     def process(*command: str) -> float:
         return min(measure(lambda: subprocess.run(command, check=True)).seconds for _ in range(3))
@@ -39,6 +47,8 @@ def ratios() -> pd.DataFrame:
         "rows, 100,000 to 1,000,000": (_fit_seconds(10**5, 20), _fit_seconds(10**6, 20)),
         "columns, 100 to 1,000": (_fit_seconds(500, 100), _fit_seconds(500, 1000)),
         "columns, 1,000 to 10,000": (_fit_seconds(500, 1000), _fit_seconds(500, 10_000)),
+        "published recipe to baseline, 200 x 10": _published_and_baseline(200, 10, 2000),
+        "published recipe to baseline, 500 x 1,000": _published_and_baseline(500, 1000, 400),
         "import torch to a cold Rscript": (
             process(sys.executable, "-c", "import torch"),
             process("Rscript", "-e", cold_fit),
@@ -51,15 +61,20 @@ def ratios() -> pd.DataFrame:
 def widest(folder: Path) -> pd.DataFrame:
     """Default fits to tables as wide as omics makes them, beside standardising and PCA of the complete table."""
     rows = {}
-    for name, (n, p, share, m) in WIDEST.items():
-        values = assays(n, p, unseen=0)[0]
+    for (name, (n, p, share, m)), kind in product(WIDEST.items(), ("log-normal", "assays")):
+        values = assays(n, p, unseen=0)[0] if kind == "assays" else log_normal(n, p)
         floor = measure(lambda values=values, m=m: PCA(m).fit_transform(scale(values))).seconds
         values[np.random.default_rng(0).random(values.shape) < share] = np.nan
         model = fsdam.FSDAM(m, device="cpu", verbose=False)
         seconds, megabytes = measure(partial(model.fit, values))
         model.save(folder / "model")
         table = values.nbytes
-        rows[name] = seconds, seconds / floor, megabytes * 2**20 / table, (folder / "model").stat().st_size / table
+        rows[name, kind] = (
+            seconds,
+            seconds / floor,
+            megabytes * 2**20 / table,
+            (folder / "model").stat().st_size / table,
+        )
     return pd.DataFrame(rows, ["seconds", "times PCA", "peak memory / table", "file / table"]).T
 
 

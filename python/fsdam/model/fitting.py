@@ -124,7 +124,7 @@ def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Mo
         training.weighted,
         len(aside),
     )
-    parts = scorer._replace(curvature=curvature), quantiles(data.face.in_report, ordering), misfit
+    parts = scorer._replace(curvature=curvature), quantiles(data.face, ordering), misfit
     return Model(
         options,
         columns._replace(terms=tuple(map(remembered, columns.terms))),

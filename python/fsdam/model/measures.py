@@ -39,7 +39,7 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         mse=numbers(mse * unit),
         pca_mse=numbers(torch.cat([mse[:1], pca]) * unit),
         explained=by_variable(1 - fitted.errors[0] / fitted.errors[0, :1]),
-        correlations=by_variable(spearman(fitted.data.face.in_report, ordering)[0].mT.clamp(-1, 1)),
+        correlations=by_variable(spearman(fitted.data.face, ordering)[0].mT.clamp(-1, 1)),
         directions=by_variable(
             torch.cat(fitted.directions, 1)[0] if fitted.directions else torch.zeros_like(fitted.errors[0, 1:]), 0
         ),

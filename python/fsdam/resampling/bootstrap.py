@@ -142,7 +142,7 @@ class _Replicates:
         def matched(by_component: torch.Tensor) -> np.ndarray:
             return by_component.cpu().numpy()[member, order]
 
-        ordering, face = fit.reported_codes(), fit.data.face.in_report
+        ordering, face = fit.reported_codes(), fit.data.face
         distribution = quantiles(face, ordering)
         paths = matched(curves(fit.scorer, distribution)[1])
         found = {

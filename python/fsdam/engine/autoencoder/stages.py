@@ -105,8 +105,8 @@ class Fit:
         return self.errors.mean(2)
 
     def reported_codes(self) -> Ordering:
-        """Of the rows of `data.face.in_report`."""
-        rows = self.data.face.reported
+        """Of the rows of `data.face`."""
+        rows = self.data.sample.reported
         return order_codes(self.codes if rows is None else self.codes[:, rows])
 
     def explains(self, share: float | None) -> bool:

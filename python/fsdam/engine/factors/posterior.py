@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.machine.blocks import blocks
 from fsdam.engine.numerics.nested import choose, combine
 from fsdam.engine.numerics.sample import TINY
 from fsdam.engine.numerics.truncated import Truncated, truncated_normal
@@ -226,9 +227,10 @@ def variances(markers: Markers, intervals: Intervals, latents: Latents, axes: Te
     grid = torch.linspace(-7, 7, 21, dtype=axes.dtype, device=axes.device)[:, None, None]
     covariances = latents.covariance @ axes[:, None]
     under_q = (covariances * axes[:, None]).sum(2)
-    ratios = []
+    ratios, some_points = [], blocks(len(grid), cells.values.numel(), axes.device)
     for line in (covariances * under_q.rsqrt()[:, :, None]).unbind(3):
         z = latents.mean + grid[..., None] * line
-        density = log_likelihood(scaled, cells, z) - z.square().sum(3) / 2
+        likelihood = torch.cat([log_likelihood(scaled, cells, z[points]) for points in some_points])
+        density = likelihood - z.square().sum(3) / 2
         ratios.append((density.softmax(0) * grid.square()).sum(0))
     return under_q * torch.stack(ratios, 2)

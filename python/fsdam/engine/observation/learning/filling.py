@@ -48,29 +48,29 @@ def fill(observer: Observer, cells: Cells, reading: Reading, y: Tensor, weights:
     )
 
 
-def fill_in_blocks(observer: Observer, cells: Cells, weights: Tensor, overwrite: bool) -> Filled:
-    """The same for a long table, which may stay on the host, and be overwritten there."""
+def fill_in_blocks(
+    observer: Observer, cells: Cells, weights: Tensor, reported: Tensor | None, overwrite: bool
+) -> Filled:
+    """The same for a long table, which may stay on the host, and be overwritten there.
+
+    `face` has only the `reported` rows, if there are such.
+    """
     (_, n, p), device = cells.x.shape, weights.device
     place = home(cells.x.nbytes, device)
     y = cells.x if overwrite and place == cells.x.device else cells.x.new_empty(cells.x.shape, device=place)
-    # Memory that is never written to costs nothing. Of `face`, only the order is used.
-    seen, face = torch.empty_like(y, dtype=torch.bool), torch.empty_like(y, dtype=torch.float32)
-    extreme, blocks = torch.empty_like(weights, dtype=torch.bool), row_blocks(n, p, device, units=0)
+    seen, extreme = torch.empty_like(y, dtype=torch.bool), torch.empty_like(weights, dtype=torch.bool)
 
-    def filled(rows: slice) -> tuple[bool, Tensor]:
+    def filled(rows: slice) -> tuple[Tensor, bool, Tensor]:
         block = cells.rows(rows, device)
         reading = observer.read(block)
         part = fill(observer, block, reading, observer.expected(reading.cells), weights[:, rows])
         y[:, rows], seen[:, rows] = part.y, True if part.seen is None else part.seen
         extreme[:, rows] = part.extreme
-        if part.face is not None:
-            face[:, rows] = part.face
-        return part.face is not None, part.tallies
+        face = y[:, rows] if part.face is None else part.face.to(place)
+        if reported is not None:
+            face = face[:, reported[(reported >= rows.start) & (reported < rows.stop)].to(place) - rows.start]
+        return face, part.face is not None, part.tallies
 
-    faced, tallies = zip(*over_blocks(filled, blocks, device), strict=True)
-    for rows, has_face in zip(blocks, faced, strict=True):
-        if any(faced) and not has_face:
-            face[:, rows] = y[:, rows]
-    return Filled(
-        y, seen if any_of(~seen) else None, face if any(faced) else None, extreme, sum(tallies[1:], tallies[0])
-    )
+    faces, faced, tallies = zip(*over_blocks(filled, row_blocks(n, p, device, units=0), device), strict=True)
+    face = torch.cat(faces, 1) if any(faced) else None
+    return Filled(y, seen if any_of(~seen) else None, face, extreme, sum(tallies[1:], tallies[0]))

@@ -37,7 +37,7 @@ class Prepared(NamedTuple):
     sample: Sample  # standardised, with each unknown cell at its expectation; gaps and wild cells are not `seen`
     search: Sample  # all of its rows, or SEARCH_ROWS that stand for them
     observer: Observer
-    face: Sample  # the same rows at face value, as in `Reading`, on any increasing scale
+    face: Sample  # those of `sample.in_report` at face value, as in `Reading`, on any increasing scale
     cells: Intervals  # of at most SEARCH_ROWS rows that stand for all, whose values may be `sample.y` itself ...
     weights: Tensor  # ... their weights ...
     covariates: Tensor | None  # ... and their covariates
@@ -76,10 +76,13 @@ def prepare(
     observer, reading = _observer(scales, some, their_weights, request)
     tick()
 
+    reported = None
+    if order is not None and n > REPORTED_ROWS and len(weights) == 1:
+        reported = _spaced(order, REPORTED_ROWS).flatten().sort().values
     if n > SEARCH_ROWS:
         if observer.effects.coefficients:  # every row has something to say of its plate
             observer = _with_all_rows(observer, cells, weights, request)
-        filled = fill_in_blocks(observer, cells, weights, overwrite)
+        filled = fill_in_blocks(observer, cells, weights, reported, overwrite)
     reading = observer.screened(reading.less(observer.effects.offset(some.covariates)))
     intervals = reading.cells
     posterior = None if intervals.complete else Posterior(observer.gaussian, intervals)
@@ -91,11 +94,6 @@ def prepare(
     doubt = None if posterior is None else posterior.solved.doubt(their_weights)
     del posterior, reading  # each holds a table
     y = filled.y.masked_fill(aside.to(filled.y.device), 0) if aside.any() else filled.y
-    reported = (
-        None
-        if order is None or n <= REPORTED_ROWS or len(y) > 1
-        else _spaced(order, REPORTED_ROWS).flatten().sort().values
-    )
     sample = Sample(y, filled.seen, _without(weights, aside), doubt, reported)
 
     # The first scaling came from some rows' face values. This one is the whole table's, had it been all measured.
@@ -107,13 +105,14 @@ def prepare(
     intervals = intervals.rescaled_as(sample.y, change) if shared else intervals.rescale_(change)
     mean = change.apply(moments.centre)
     variances = replace(sample, seen=None).errors(lambda _: mean)
+    face = Sample(filled.y, filled.seen, weights, None, reported).in_report
     return Prepared(
         sample,
         sample.thinned(SEARCH_ROWS),
         Observer(
             observer.scales, scaling, observer.effects.rescaled(change.scale), observer.gaussian.rescaled(*change)
         ),
-        Sample(filled.y if filled.face is None else filled.face, filled.seen, weights, None, reported),
+        face if filled.face is None else replace(face, y=filled.face),
         intervals,
         their_weights,
         some.covariates,
