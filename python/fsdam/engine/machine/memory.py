@@ -1,20 +1,17 @@
 """Letting a fit use its memory again.
 
 The GNU C library gives large blocks back to the system as soon as they are freed. Each new table in a computation
-then starts on fresh pages, which the system must map and clear. That takes a quarter of the time of a fit to
-10,000 x 20, and over half of one to 700 x 20,000.
+then starts on fresh pages, which the system must map and clear. That takes a fifth of the time of a fit to
+10,000 x 20, and a quarter of one to 700 x 20,000.
 """
 
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-import numpy as np
+from contextlib import contextmanager
 
 FEWEST_CELLS = 50_000  # a smaller table gains nothing
 LARGE_BYTES = 2**25
-COPIES = 14  # of a wide table, at a fit's peak; addresses that are never written to cost nothing
 
 # From <malloc.h>.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
@@ -33,9 +30,6 @@ def reusing_memory(cells: float) -> Iterator[None]:
     try:
         for setting in KEEPING.items():
             library.mallopt(*setting)
-        # NumPy asks for huge pages under a large array, and that outlasts it: an eighth off a wide fit's time.
-        with suppress(MemoryError):
-            np.empty(int(COPIES * cells))
         yield
     finally:
         for setting in USUAL.items():
