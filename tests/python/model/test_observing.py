@@ -127,7 +127,7 @@ def test_a_replicate_of_factors_scores_a_row_that_it_set_aside_as_the_extreme_on
     rows[7] += 12
     model = fsdam.MonotoneFactors(1).fit(rows)
     assert "1 row(s) far out in many markers" in str(model.summary())
-    result = fsdam.bootstrap(model, rows, 10, statistic=lambda rows, weights, scores: scores.abs().max().item())
+    result = fsdam.bootstrap(model, rows, 10, statistic=lambda _, __, scores: scores.abs().max().item(), random_state=0)
     np.testing.assert_allclose(result.statistic_replicates, result.statistic.estimate.item(), rtol=0.2)
 
 

@@ -35,6 +35,9 @@ class Effects(NamedTuple):
 
 
 def _looked_up(table: Tensor, codes: Tensor) -> Tensor:
-    """The row of a table (B, levels, p) for each code (B, n, 1). Either may be one member's, which serves all."""
+    """The row of a table (B, levels, p) for each code (B, n, 1). Either may be one member's, which serves all.
+
+    This is `take_along_dim`, which is slower on a long table.
+    """
     members = max(len(table), len(codes))
     return table.expand(members, -1, -1).gather(1, codes.long().expand(members, -1, table.shape[2]))

@@ -46,8 +46,8 @@ class Layout(NamedTuple):
 def units_for(most: int, n: int, p: int) -> int:
     """The number of units for n rows and p variables.
 
-    Few rows get half of `most`, and so does a very wide table, where that is half of the fit's time and costs under
-    1% of the error on new rows. A table that is both gets fewer still.
+    Few rows get half of `most`, and so does a very wide table, which then fits faster at a cost of under 1% in the
+    error on new rows. A table that is both gets fewer still.
     """
     half, affordable = most // 2, MOST_WEIGHTS // p
     return min(most, max(min(n // ROWS_PER_UNIT, max(half, 2 * affordable)), min(half, affordable), 4))

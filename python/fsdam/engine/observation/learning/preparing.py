@@ -161,9 +161,8 @@ def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -
     intervals, fences = intervals.rescale_(scaling), observer.fences()
     reading = Reading(intervals, sides)
     if covariates is not None and not request.roles[0].preserved:
-        design = Design(covariates, request.roles, weights)
-        observer = observer._replace(effects=fit_effects(design, intervals, fences))
-        intervals = intervals.less(design.offset(observer.effects))
+        effects = fit_effects(Design(covariates, request.roles, weights), intervals, fences)
+        observer, intervals = observer._replace(effects=effects), reading.less(effects.offset(covariates)).cells
     guess = first_guess(tamed(intervals, fences), weights)
     wild = screen(guess, intervals, fences).wild
     robust = tamed(intervals.without(wild) if wild else intervals, fences)
@@ -174,7 +173,7 @@ def _observer(scales: Scales, cells: Cells, weights: Tensor, request: Request) -
 
 def _tame_scaling(cells: Intervals, fences: Bounds, weights: Tensor) -> Scaling:
     """Of the seen cells at face value, with the far ones at their fences."""
-    face = Sample(fences.nearest(cells.values), cells.seen_if_gaps(), weights)
+    face = Sample(tamed(cells, fences).values, cells.seen_if_gaps(), weights)
     face.mask_(face.y)
     return spread(face)
 

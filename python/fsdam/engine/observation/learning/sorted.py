@@ -74,9 +74,8 @@ class Sorted(NamedTuple):
 
     def discrete(self) -> Tensor:
         """Few values, most of them repeated. A floor with a handful of measurements above it is no such marker."""
-        steps = (self.values[..., 1:] > self.values[..., :-1]).sum(2, keepdim=True) - (
-            self.stop < self.values.shape[2]
-        ).long()
+        rises = self.values[..., 1:] > self.values[..., :-1]
+        steps = rises.sum(2, keepdim=True) - (self.stop < self.values.shape[2]).long()
         above = self.stop - self.up_to(self.trimmed()[0])
         positive = self.between(torch.zeros_like(least := self.least()), torch.full_like(least, torch.inf))
         titres = (steps >= 3) & (least >= 0) & (self.trimmed()[1] >= DILUTIONS * positive.least())
