@@ -13,6 +13,7 @@ dependencies:
   - polars
   - pyarrow
   - narwhals
+  - formulaic
   - pytest
   - hypothesis
   - ruff
@@ -33,6 +34,8 @@ dependencies:
   - r-haven
   - r-ggplot2
   - r-mitools
+  - r-lme4
+  - r-tidyr
   - r-psych
   - r-data.table
   - r-princurve
