@@ -25,7 +25,7 @@ def session(**variables):
 
 
 def _start(variables):
-    from rpy2 import robjects  # noqa: PLC0415 - starts R
+    from rpy2 import robjects
 
     robjects.r("library(fsdamr)")
     for name, value in variables.items():
@@ -36,7 +36,7 @@ def _start(variables):
 
 
 def _evaluate(code):
-    from rpy2 import robjects  # noqa: PLC0415
+    from rpy2 import robjects
 
     value = robjects.r(code)
     return np.array(value) if isinstance(value, robjects.FloatVector) else None

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from fsdam.engine.observation.intervals import Bounds, Intervals
+from fsdam.engine.observation.places import Places
 from scipy.stats import rankdata
 
 import fsdam
-from fsdam.engine.observation.intervals import Bounds, Intervals
-from fsdam.engine.observation.places import Places
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "testthat" / "fixtures"

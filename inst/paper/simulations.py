@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from fsdam.engine.observation.scales import Cells
 from report import Report, panels, recovery
 from scipy.stats import wilcoxon
 
 import fsdam
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.scales import Cells
 from fsdam.model import fitting
 from fsdam.resampling import batches
 from fsdam.resampling.refit import Refit, converged

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fsdam.report.assumption import check_monotone
     from fsdam.report.results import bootstrap, cross_validate, stability
-    from fsdam.support.messages import DataWarning, InputError, UnfinishedWarning
+    from fsdam.support.messages import DataWarning, InputError, Notice, UnfinishedWarning
 
     from . import datasets, figures, plots
     from .estimators import FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM, load
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "MonotoneFactors",
     "NonlinearPCA",
+    "Notice",
     "PublishedFSDAM",
     "UnfinishedWarning",
     "bootstrap",
@@ -33,7 +34,7 @@ __all__ = [
 # Names load on first use: scikit-learn, pandas and matplotlib would triple the start-up of a fit from R.
 _HOMES = {
     **dict.fromkeys(["FSDAM", "MonotoneFactors", "NonlinearPCA", "PublishedFSDAM", "load"], ".estimators"),
-    **dict.fromkeys(["DataWarning", "InputError", "UnfinishedWarning"], ".support.messages"),
+    **dict.fromkeys(["DataWarning", "InputError", "Notice", "UnfinishedWarning"], ".support.messages"),
     "bootstrap": ".report.results",
     "check_monotone": ".report.assumption",
     "cross_validate": ".report.results",

@@ -15,14 +15,14 @@ from fsdam.engine.machine.runtime import has_gpu, survive_fork
 from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.model.uses import calibrating, imputing
-from fsdam.support.messages import Dialect, DimensionError, InputError, dialect, word
+from fsdam.plan.entries import columns_of, entries_of
+from fsdam.support.messages import Dialect, DimensionError, InputError, Notice, dialect, word
 from fsdam.support.resources import device_at_hand
 from fsdam.tables import filling
 from fsdam.tables.source import Coding, Source
 
 from . import __version__, figures
 from .model import fitting, state
-from .model.joint.structure import structure
 from .report.overview import describe, overview
 from .support import checks
 
@@ -45,11 +45,16 @@ def call(verb: str, arguments: dict[str, Any], words: dict[str, str]) -> dict[st
             reply["error"] = {"kinds": kinds, "message": str(error) if expected else f"{type(error).__name__}: {error}"}
         finally:
             dialect.reset(token)
-    return {**reply, "warnings": [str(warning.message) for warning in caught]}
+    notices = [str(each.message) for each in caught if each.category is Notice]
+    return {
+        **reply,
+        "notices": notices,
+        "warnings": [str(each.message) for each in caught if each.category is not Notice],
+    }
 
 
 def _from_r(name: str, value: Any) -> Any:
-    if name == "X":
+    if name in ("X", "reference"):
         codings = {int(each["index"]): Coding(each["kind"], each["labels"]) for each in value["codings"]}
         # R's NA is a signalling NaN, which NumPy's arithmetic warns of and its fmin() does not skip.
         gaps = np.isnan(values := value["values"])
@@ -86,7 +91,9 @@ def _column(series: Any) -> Any:
 
 def _options(estimator: str, options: dict[str, Any]) -> Options:
     for name, value in options.items():
-        if isinstance(value, dict):  # a vector by variable, whose names may be positions
+        if isinstance(value, dict) and "plan" in value:
+            options[name] = entries_of(value["plan"], value["markers"])
+        elif isinstance(value, dict):  # a vector by variable, whose names may be positions
             options[name] = dict(zip(value["variables"], value["values"], strict=True))
     if options.get("device") == "cuda:0" and not has_gpu(0):  # as in CRAN's FSDAM, whose default this is
         options["device"] = "cpu"
@@ -112,7 +119,9 @@ def _described(model: Model) -> dict[str, Any]:
         "components": model.component_names,
         "rows": model.rows,
         "report": report,
-        "structure": structure(model),
+        "structure": model.structure(),
+        "plan": columns_of(model.plan),
+        "effects": model.effects(),
         "explained": model.explained_ratio,
         "cumulative": model.explained_ratio.cumsum(),
         "sdev": np.sqrt(variances.clip(0)),
@@ -120,10 +129,10 @@ def _described(model: Model) -> dict[str, Any]:
 
 
 def fit(estimator: str, options: dict[str, Any], X: Source, sample_weight: Any = None) -> dict[str, Any]:
-    model, code = fitting.fit_and_score(_options(estimator, options), X, sample_weight)
+    model, scores = fitting.fit_and_score(_options(estimator, options), X, sample_weight)
     m = model.n_components
-    prediction = [model.reconstruct(code[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
-    return {**_described(model), "code": code, "prediction": prediction}
+    prediction = [model.reconstruct(scores[:, : j + 1]) for j in range(m)] if m * X.values.size <= EAGER_CELLS else None
+    return {**_described(model), "code": scores, "prediction": prediction}
 
 
 def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any:
@@ -143,10 +152,12 @@ def predict(model: Model, X: Source, kind: str, n_components: Any = None) -> Any
     return model.reconstruct(code) if kind == "reconstruction" else model.adjusted(table) - model.reconstruct(code)
 
 
-def draws(model: Model, X: Source, n_draws: Any, random_state: Any) -> list[filling.Changes]:
+def draws(model: Model, X: Source, n_draws: Any, random_state: Any, given: Any = None) -> list[filling.Changes]:
     table = model.read(X)
     replaced = imputing.replaced_cells(table)
-    return [filling.changes(table, draw, replaced) for draw in imputing.draws(model, table, n_draws, random_state)]
+    return [
+        filling.changes(table, draw, replaced) for draw in imputing.draws(model, X, table, n_draws, random_state, given)
+    ]
 
 
 def _shown(result: Any) -> dict[str, Any]:
@@ -159,7 +170,7 @@ def _bootstrap(parts: dict[str, Any] | None) -> Any:
     """Enough of a bootstrap that R holds for a summary or a plot."""
     if parts is None:
         return None
-    from pandas import DataFrame  # noqa: PLC0415
+    from pandas import DataFrame
 
     frames = {name: DataFrame(parts[name]) for name in ("components", "correlations")}
     frames["components"] = frames["components"].set_index("component")
@@ -174,7 +185,7 @@ def figure(name: str, **arguments: Any) -> Any:
     if "bootstrap" in arguments:
         arguments["bootstrap"] = _bootstrap(arguments["bootstrap"])
     if (result := arguments.get("result")) is not None:
-        from pandas import DataFrame  # noqa: PLC0415
+        from pandas import DataFrame
 
         arguments["result"] = DataFrame(result["columns"], result["index"])
     return getattr(figures, name)(**arguments)
@@ -182,7 +193,7 @@ def figure(name: str, **arguments: Any) -> Any:
 
 def _statistic(callback: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
     """An R function that takes plain arrays, and gives its `values` and their `names`, or its `error`."""
-    from pandas import Series  # noqa: PLC0415
+    from pandas import Series
 
     def function(rows: np.ndarray, weights: np.ndarray, scores: Any) -> Any:
         reply = callback(rows.astype(np.int32), weights, scores.to_numpy(), list(scores.columns))
@@ -237,8 +248,10 @@ def _late(module: str) -> Any:
 VERBS: dict[str, Callable[..., Any]] = {
     **{verb.__name__: verb for verb in (fit, predict, draws, overview, summary, figure, resample, simulate, config)},
     "reconstruct": lambda model, code: model.reconstruct(code),
-    "diagnose": lambda model, X: _late("report.diagnosis").diagnose(model, X),
-    "calibrate": lambda model, X, sample_weight=None: _described(calibrating.calibrate(model, X, sample_weight)),
+    "diagnose": lambda **arguments: _late("report.diagnosis").diagnose(**arguments),
+    "calibrate": lambda model, X, sample_weight=None, **bridging: _described(
+        calibrating.calibrate(model, X, sample_weight, **bridging)
+    ),
     "save": state.save,
     "load": lambda path: _described(state.load(path)),
     "check_monotone": lambda **arguments: _late("report.assumption").check_monotone(**arguments),

@@ -13,6 +13,8 @@ from fsdam.model import fitting, state
 from fsdam.model.fitted import Model
 from fsdam.model.options import Options
 from fsdam.model.uses import calibrating, imputing
+from fsdam.report.diagnosis import diagnose
+from fsdam.report.plan import effects_frame, plan_frame
 from fsdam.support.messages import InputError
 from fsdam.tables import filling, frames
 
@@ -47,7 +49,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Rows in the original units, (n, p), from their first j scores, (n, j), by stage j's decoder."""
         model = self._model()
-        return model.reconstruct(model.read_codes(X))
+        return model.reconstruct(model.read_scores(X))
 
     def normal_scores(self, X: Any) -> Any:
         """The rows' scores under the training rows' rank-based inverse normal transform, (n, m)."""
@@ -66,58 +68,65 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         plain = isinstance(self.transform(found.take(slice(0))), np.ndarray)
         return errors if plain else self._as_scores(errors, self.transform(X))
 
-    def impute(self, X: Any, n_draws: int | None = None, random_state: Any = None) -> Any:
-        """A copy of X with its gaps and its declared censored cells predicted; everything else is untouched.
+    def impute(self, X: Any, n_draws: int | None = None, random_state: Any = None, given: Any = None) -> Any:
+        """A copy of X with its gaps, codes and declared censored cells predicted; everything else is untouched.
 
-        With `n_draws`, a list of so many copies for multiple imputation: draws that respect each cell's limits, and
-        carry the uncertainty of the model too. The `preserve` columns inform them where X has those.
+        With `n_draws`, a list of so many copies for multiple imputation. The draws are conditional on the columns of X
+        that are named in `given`: by default all that are usable, and with [] none.
         """
         model = self._model()
         found = model.read(X)
         replaced = imputing.replaced_cells(found)
         if n_draws is None:
+            if given is not None:
+                raise InputError("`given` is for multiple imputation. Give `n_draws` too.")
             return filling.completed(X, found, imputing.impute(model, found), replaced)
-        return [
-            filling.completed(X, found, draw, replaced) for draw in imputing.draws(model, found, n_draws, random_state)
-        ]
+        draws = imputing.draws(model, X, found, n_draws, random_state, given)
+        return [filling.completed(X, found, draw, replaced) for draw in draws]
 
-    def diagnose(self, X: Any) -> "pd.DataFrame":
-        """A row for each of X's.
+    def diagnose(self, X: Any, cells: bool = False) -> "pd.DataFrame":
+        """A row for each of X's, or with `cells` for each suspect cell. The fit has removed none of them.
 
-        Its cells that were `measured`, `censored`, `missing` and `wild`, with the names of the `wild_markers`; its
-        `distance`, the root mean square of its residuals over their markers' noise; whether that is `outlying` among
-        the training rows; and its `worst` marker.
+        A row has its numbers of cells that are `measured`, `censored` and `missing`; its suspect ones, `wild`, with
+        the names of the `wild_markers`; its `distance`, the root mean square of its residuals over their markers'
+        noise; whether it is `outlying`, in that or by being far out in most markers; and its `worst` marker.
+
+        A cell is suspect if it is a code, or far out in its marker and far from what the rest of its row predicts. It
+        has its `row`, `marker`, `value`, `expected` value and the `reason`.
         """
-        from fsdam.report.diagnosis import diagnose  # noqa: PLC0415
+        return diagnose(self._model(), X, cells)
 
-        return diagnose(self._model(), X)
-
-    def calibrate(self, X: Any, sample_weight: Any = None) -> Self:
+    def calibrate(self, X: Any, sample_weight: Any = None, reference: Any = None, by: Any = None) -> Self:
         """A copy of the model that also knows X's new plates, and scores the old ones as before.
 
-        A new plate's rows are taken to be like the training rows, given the `preserve` columns if X has those.
+        If some samples were run again, `reference` has their earlier rows, and the column `by` names the samples in
+        both tables. Otherwise a new plate's rows are taken to be like the training rows, given the `preserve` columns.
         """
-        return copy.copy(self)._adopt(calibrating.calibrate(self._model(), X, sample_weight))
+        return copy.copy(self)._adopt(calibrating.calibrate(self._model(), X, sample_weight, reference, by))
 
     def score(self, X: Any, y: Any = None) -> float:
         """How well each cell of new rows is predicted from the rest of its row; higher is better, and y is ignored.
 
         It is the share of the variance of X's ranks that is predicted, less 0.1 / p for each component.
         """
-        from fsdam.resampling.masking.score import score  # noqa: PLC0415
+        from fsdam.resampling.masking.score import score
 
         model = self._model()
         return score(model, model.read(X))
 
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
-        from fsdam.report.summary import summarise  # noqa: PLC0415
+        from fsdam.report.summary import summarise
 
         return summarise(self._model(), bootstrap)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, without any training row, for `fsdam.load` or R's `fsdam_load()`."""
-        state.save(self._model(), path)
+    def save(self, path: str | os.PathLike[str], include_groups: bool = False) -> None:
+        """Write the model, without any training row, for `fsdam.load` or R's `fsdam_load()`.
+
+        A model that is adjusted for groups of a few rows, such as participants, holds their means. It is saved only
+        with `include_groups`.
+        """
+        state.save(self._model(), path, include_groups)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """C1, C2, ..."""
@@ -160,6 +169,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self.transformations_ = np.array(model.transformations, dtype=object)
+        self.plan_, self.effects_ = plan_frame(model), effects_frame(model)
         self.mse_ = report.mse[1:].copy()
         self.pca_mse_ = report.pca_mse[1:].copy()
         self.loss_ = report.loss.copy()

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from fsdam.model.fitted import Model
-from fsdam.model.joint.likelihood import log_likelihood
-from fsdam.model.joint.structure import structure
 from fsdam.model.options import FactorOptions as Defaults
+from fsdam.model.uses.likelihood import log_likelihood
 
 from .base import Base
 
@@ -14,8 +13,8 @@ from .base import Base
 class MonotoneFactors(Base):
     """Monotone factor analysis: all factors at once, rotated, with a posterior for every score.
 
-    On its working scale marker j is g_j(loadings_j . z) plus normal noise of its own variance, where z is
-    standard normal and g_j increasing. So every marker is monotone in every factor. The fit maximises a
+    For marker j on its working scale, link_j(y) = g_j(loadings_j . z) + normal noise, where z is standard normal,
+    and the link and the curve g are increasing. So every marker is monotone in every factor. The fit maximises a
     variational bound on the likelihood. Scores are posterior means. The factors come in order of the variance
     that they explain, each turned so that its positive loadings outweigh its negative ones.
 
@@ -28,8 +27,9 @@ class MonotoneFactors(Base):
         Uncorrelated factors, correlated ones (direct quartimin), or the unrotated ones of R's `factanal`.
     transformation, lower, upper, adjust, preserve
         As in `FSDAM`.
-    flexibility : float
-        Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
+    flexibility : float, or (curves, links)
+        Multiplies the prior's standard deviation of the log slopes. 0 is linear factor analysis, and (0, 1) a
+        Gaussian copula factor model.
     max_iter, tol : int, float
         The fit ends when an iteration adds less than `tol` a cell to the bound, on average over four.
     device, verbose
@@ -52,12 +52,12 @@ class MonotoneFactors(Base):
         n_components: int | None = None,
         *,
         rotation: str = Defaults.rotation,
-        transformation: str | Mapping[Any, str] | None = None,
+        transformation: Any = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
         adjust: str | Sequence[str] | None = None,
         preserve: str | Sequence[str] | None = None,
-        flexibility: float = Defaults.flexibility,
+        flexibility: float | tuple[float, float] = Defaults.flexibility,
         max_iter: int = Defaults.max_iter,
         tol: float = Defaults.tol,
         device: str = Defaults.device,
@@ -84,7 +84,7 @@ class MonotoneFactors(Base):
         return log_likelihood(model, model.read(X), sample_weight)
 
     def _adopt(self, model: Model) -> Self:
-        found = structure(model)
+        found = model.structure()
         assert found is not None
         self.loadings_, self.uniquenesses_, self.factor_correlations_ = found
         self.directions_ = model.report.directions.astype(int)

@@ -42,7 +42,7 @@ class NonlinearPCA(Base):
         self,
         n_components: int | None,
         *,
-        transformation: str | Mapping[Any, str] | None = None,
+        transformation: Any = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
         adjust: str | Sequence[str] | None = None,

@@ -19,13 +19,14 @@ class FSDAM(Base):
     ----------
     n_components : int, float or None
         How many; a fraction means as many as explain that share, and None as many as are possible.
-    transformation : {"auto", "none", "log"}, mapping or None
-        "auto" chooses each marker's scale, takes ties at a floor or a ceiling as censored, and sets wild
-        cells aside. "log" does the same with the scale given, and "none" takes the values as they come.
-        A mapping gives variables, by name or position, one of those or "ordinal". The default, also for
-        the variables that a mapping leaves out, is "auto"; without `standardize` it is "none".
+    transformation : {"auto", "none", "log"}, mapping, plan or None
+        "auto" decides each marker's codes, floor, ceiling, scale and fences. "log" does the same with the scale
+        given, and "none" takes the values as they come. A mapping gives variables, by name or position, one of
+        those, "ordinal" or a shifted log such as "log(x + 5)". A fit's `plan_`, edited or not, is taken as it is.
+        The default, also for the variables that a mapping leaves out, is "auto"; without `standardize` it is "none".
     lower, upper : float, mapping or None
-        Detection limits, for all variables or by variable. A cell at or beyond one is censored there.
+        Detection limits, for all variables or by variable. A cell beyond one is censored there. So is a cell at
+        it, unless the training rows have cells beyond it.
     adjust : name, names or None
         Columns of the table that are covariates, not markers, such as the plate: groups or numbers. Their effects
         are taken out on the working scale. Whole numbers with at most 12 values, and five rows to a value on
@@ -62,7 +63,7 @@ class FSDAM(Base):
         self,
         n_components: float | None = None,
         *,
-        transformation: str | Mapping[Any, str] | None = None,
+        transformation: Any = None,
         lower: float | Mapping[Any, float] | None = None,
         upper: float | Mapping[Any, float] | None = None,
         adjust: str | Sequence[str] | None = None,

@@ -19,7 +19,7 @@ class PublishedFSDAM(Base):
     n_components : int or None
         How many; None means as many as are possible.
     architecture : {"stepwise", "sequential"}
-        Whether a stage rebuilds the data from all codes so far, or the last residual from its own.
+        Whether a stage rebuilds the data from all scores so far, or the last residual from its own.
     constraint : {"grid", "observed", "differences", "clamp", "none"}
         Slopes penalised on a grid (first stage; then at the rows), at the rows, or as differences
         between neighbouring rows; or the decoder's weights clamped at 0; or nothing.

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsdam.engine.numerics.solvers import RECORD_EVERY
 from fsdam.model.fitted import Model, model_of
-from fsdam.model.options import FactorOptions, MonotoneOptions
+from fsdam.model.options import MonotoneOptions
 
 from .selection import by_strength, caption, clusters, leading_count, names_of, variable_count, variable_places
 
@@ -36,9 +36,9 @@ def history(model: Any) -> History:
     """Each stage's loss as it trained. Factors are fitted together, and have one."""
     fitted = model_of(model)
     loss, names = fitted.report.history.T, fitted.component_names
-    if isinstance(fitted.options, FactorOptions):
+    if fitted.options.joint:
         loss, names = loss[:, :1], ["All factors"]
-    step = 1.0 if isinstance(fitted.options, MonotoneOptions | FactorOptions) else float(RECORD_EVERY)
+    step = 1.0 if fitted.options.joint or isinstance(fitted.options, MonotoneOptions) else float(RECORD_EVERY)
     return History(step * np.arange(len(loss)), loss, names)
 
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fsdam.engine.autoencoder.scoring import Scorer
-from fsdam.engine.observation.scales import Cells
-from fsdam.model.fitted import Model, model_of
+from fsdam.engine.gaussian.intervals import Intervals
+from fsdam.engine.observation.method import Scorer, decode
+from fsdam.model.fitted import Block, Model, model_of
+from fsdam.plan import reading
 from fsdam.support.messages import InputError, word
 from fsdam.tables.table import Table
 
@@ -19,7 +19,6 @@ from .selection import (
     component_label,
     component_places,
     drawn_rows,
-    is_joint,
     names_of,
     require_same_fit,
     variable_count,
@@ -28,8 +27,8 @@ from .selection import (
 from .ticks import Axis, axis_of, levels_of
 
 # What a point stands for. A figure's `marks` are positions in this list.
-MARKS = ("Measured", "At or below a limit", "At or above a limit", "At a limit", "Set aside")
-MEASURED, BELOW, ABOVE, CENSORED, WILD = range(len(MARKS))
+MARKS = ("Measured", "At or below a limit", "At or above a limit", "At a limit", "Off the axis")
+MEASURED, BELOW, ABOVE, CENSORED, OFF = range(len(MARKS))
 JITTER = 0.25  # of the step between an ordinal marker's levels
 
 
@@ -66,7 +65,7 @@ def curves(
     else:
         chosen, notes = variable_places(fitted, variables), []
     grids, paths = fitted.curves()
-    lines = [fitted.columns.widen(paths[j])[:, chosen]]
+    lines = [fitted.in_units(paths[j], j + 1)[:, chosen]]
     if bootstrap is not None:
         require_same_fit(fitted, bootstrap.fit_mse)
         lines += list(bootstrap.bands[:, j][..., chosen])
@@ -75,12 +74,12 @@ def curves(
     if X is not None:
         drawn = drawn_rows(fitted, X)
         rows, scores = drawn.rows, drawn.scores[:, j]
-        read = fitted.n_components if is_joint(fitted) else j + 1
+        read = fitted.n_components if fitted.options.joint else j + 1
         values, marks = _points(fitted, drawn.table, chosen, grids[:j, grids.shape[1] // 2], read)
         others = [other for other in fitted.component_names[:read] if other != name]
-        many = ["the other factors" if is_joint(fitted) else f"C1 to C{j}"]
+        many = ["the other factors" if fitted.options.joint else f"C1 to C{j}"]
         notes += [drawn.note, _adjusted_for(fitted, many if len(others) > 2 else others)]
-    values, axes, note = _on_axes(fitted, chosen, values, marks, np.concatenate(lines))
+    values, marks, axes, note = _on_axes(fitted, chosen, values, marks, np.concatenate(lines))
     ends = np.array([axis.limits for axis in axes]).T  # a band may pass 0, which a log axis does not have
     lower, upper = [limit.clip(*ends) for limit in lines[1:]] or (None, None)
     names, label = names_of(fitted, chosen), component_label(fitted, j)
@@ -110,7 +109,7 @@ def scatter(model: Any, X: Any, variables: Sequence[Any], n_components: int = 1)
     drawn = drawn_rows(fitted, X)
     rebuilt = fitted.reconstruct(drawn.scores[np.argsort(drawn.scores[:, j]), : j + 1])[:, chosen]
     values, marks = _points(fitted, drawn.table, chosen, np.empty(0), 1)
-    values, axes, note = _on_axes(fitted, chosen, values, marks, rebuilt)
+    values, marks, axes, note = _on_axes(fitted, chosen, values, marks, rebuilt)
     either = np.where(np.isin(marks, (BELOW, ABOVE)), CENSORED, marks).max(1)
     note = caption(drawn.note, _adjusted_for(fitted, []), note)
     label = f"From {j + 1} component" + "s" * (j > 0)
@@ -129,46 +128,52 @@ def _points(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chosen variables' cells and their marks, cleared of the first m components but the one after k `medians`.
 
-    On the working scale, with g the decoder and z the row's scores, that is the partial residual
+    With g the signal and z the row's scores, that is the partial residual
 
-        y - g(z_1 ... z_m) + g(medians, z_k+1)
+        link(y) - g(z_1 ... z_m) + g(medians, z_k+1)
 
-    where y is at the average of the covariates. A censored cell's y is its limit.
+    where y is at the average of the covariates, and is not flattened. A censored cell's y is its limit. An ordinal
+    level is moved as its expected level is. A cell beyond the fences is marked OFF, until its axis is known.
     """
-    k, varying = len(medians), np.isin(chosen, model.columns.kept)
-    places = np.searchsorted(model.columns.kept, np.array(chosen)[varying]).tolist()
+    k, plan, columns = len(medians), model.plan, model.columns
 
-    def cells_and_marks(scorer: Scorer, cells: Cells) -> Tensor:
-        reading = scorer.observer.read(cells)
-        y, marks = reading.face(), torch.zeros_like(cells.x)
+    def points(scorer: Scorer, block: Block) -> np.ndarray:
+        observer, (x, sides) = scorer.observer, reading.censored(plan, block.table)
+        y = torch.from_numpy(columns.narrow(plan.scales.apply(x)))[None].to(block.device)
+        cells = observer.read(block.cells._replace(intervals=Intervals(y, y)))
+        y, levels = cells.lower, x
         if m > 1:
-            codes = scorer.codes(reading.cells, m)
-            held = torch.cat([codes.new_tensor(medians).expand_as(codes[..., :k]), codes[..., k : k + 1]], 2)
-            y = y - scorer.decode(codes) + scorer.decode(held)
-        if reading.sides is not None:
-            marks.masked_fill_(reading.sides < 0, BELOW).masked_fill_(reading.sides > 0, ABOVE)
-        if reading.wild is not None:
-            marks.masked_fill_(reading.wild.mask, WILD)
-        x = scorer.observer.in_units(y).masked_fill(y.isnan(), torch.nan)
-        return torch.cat([x[..., places], marks[..., places]], 2)
+            scores = scorer.scores(observer.read(block.cells), m).nan_to_num()
+            held = torch.cat([scores.new_tensor(medians).expand_as(scores[..., :k]), scores[..., k : k + 1]], 2)
+            y = scorer.unlink(scorer.link(cells).lower - scorer.signal(scores) + scorer.signal(held))
+            there, here = (model.in_units(decode(scorer, z)[0].cpu().numpy(), z.shape[2]) for z in (scores, held))
+            levels = x - there + here
+        values = plan.scales.invert(columns.widen(observer.undo(y)[0].cpu().numpy(), 0))
+        values[:, plan.levels.items().columns] = levels[:, plan.levels.items().columns]
+        marks = np.where(reading.beyond_fences(plan, x), OFF, MEASURED)
+        marks = marks if sides is None else np.select([sides < 0, sides > 0], [BELOW, ABOVE], marks)
+        return np.hstack([np.where(np.isnan(columns.constants), values, x)[:, chosen], marks[:, chosen]])
 
-    values, marks = table.values[:, chosen], np.zeros((len(table.values), len(chosen)))
-    values[:, varying], marks[:, varying] = np.hsplit(model.by_rows(table, 2 * len(places), cells_and_marks), 2)
+    values, marks = np.hsplit(model.by_rows(table, 2 * len(chosen), points), 2)
     return values, marks
 
 
 def _on_axes(
     model: Model, chosen: list[int], values: np.ndarray, marks: np.ndarray, lines: np.ndarray
-) -> tuple[np.ndarray, list[Axis], str]:
-    """The points as they are drawn, their axes and a note. Levels are jittered, and a typo does not stretch an axis."""
-    rng, axes, columns = np.random.default_rng(0), [], []
-    jittered = moved = False
-    for j, column, wild, line in zip(chosen, values.T, marks.T == WILD, lines.T, strict=True):
-        steps = np.diff(levels_of(model, j))
+) -> tuple[np.ndarray, np.ndarray, list[Axis], str]:
+    """The points as they are drawn, their marks, their axes and a note.
+
+    Levels are jittered. A far cell is drawn where it is, unless that would stretch its axis by over a half.
+    """
+    rng, axes, columns, kinds, jittered = np.random.default_rng(0), [], [], [], False
+    for j, column, mark, line in zip(chosen, values.T, marks.T, lines.T, strict=True):
+        steps, far = np.diff(levels_of(model, j)), mark == OFF
         spread = column + steps.min() * rng.uniform(-JITTER, JITTER, len(column)) if len(steps) else column
-        axes.append(axis_of(model, j, np.r_[spread[~wild], line]))
+        low, high = axis_of(model, j, np.r_[spread[~far], line]).with_room()
+        axes.append(axis_of(model, j, np.r_[spread[~far | ((spread > low) & (spread < high))], line]))
         columns.append(axes[-1].inside(spread))
+        kinds.append(np.where(axes[-1].holds(spread), np.where(far, MEASURED, mark), OFF))
         jittered |= bool(len(steps) and len(column))
-        moved |= bool((columns[-1] != spread)[wild].any())
-    note = caption("Levels are jittered." * jittered, "Cells set aside may lie beyond the axis." * moved)
-    return np.stack(columns, 1), axes, note
+    off = bool((np.array(kinds) == OFF).any())
+    note = caption("Levels are jittered." * jittered, "A cross at the edge is a cell that lies beyond it." * off)
+    return np.stack(columns, 1), np.stack(kinds, 1).astype(float), axes, note

@@ -56,14 +56,14 @@ def scores(
         raise InputError(f"{word('components')} must be one or two components, not {len(chosen)}.")
     normal, ellipses, drawn = checks.flag("normal", normal), checks.flag("ellipses", ellipses), drawn_rows(fitted, X)
     labels = [component_label(fitted, j) + ", normal scores" * normal for j in chosen]
-    codes = (fitted.normal(drawn.scores) if normal else drawn.scores)[:, chosen]
+    scores = (fitted.normal(drawn.scores) if normal else drawn.scores)[:, chosen]
     groups = None if group is None or not drawn.total else groups_of(group, X, drawn.total, drawn.rows)
-    figure = Scores(labels, drawn.rows, codes, codes, labels, groups, None, [], drawn.note)
+    figure = Scores(labels, drawn.rows, scores, scores, labels, groups, None, [], drawn.note)
     if len(chosen) == 1:
         return _by_group(figure)
     if groups is None or not ellipses:
         return figure
-    groups = with_ellipses(groups, codes)
+    groups = with_ellipses(groups, scores)
     note = f"Ellipses: {COVERAGE:.0%} of each group, if normal." * bool(np.isfinite(groups.ellipses).any())
     return figure._replace(groups=groups, note=caption(drawn.note, note))
 

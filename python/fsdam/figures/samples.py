@@ -11,7 +11,7 @@ from fsdam.tables.table import frame_names, some_rows
 from .groups import distributions
 from .selection import MOST_POINTS, caption
 
-CELLS = {"measured": "measured", "censored": "censored", "missing": "missing", "wild": "set aside"}
+CELLS = {"measured": "measured", "censored": "censored", "missing": "missing", "wild": "suspect"}
 COLUMNS = (*CELLS, "distance", "outlying", "worst")
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsdam.model.fitted import Model
-from fsdam.model.options import FactorOptions
 from fsdam.support import checks
 from fsdam.support.messages import InputError, word
 from fsdam.tables.table import Table, some_rows
@@ -16,18 +15,13 @@ LEAST_SHARE = 0.03  # of the variance, for a leading component
 JOLLIFFE = 0.7  # of one variable's variance: his cut-off keeps a component that is a single variable
 
 
-def is_joint(model: Model) -> bool:
-    """Whether the components were fitted together as factors, and not one after another."""
-    return isinstance(model.options, FactorOptions)
-
-
 def least_leading_share(model: Model) -> float:
     return max(LEAST_SHARE, JOLLIFFE / len(model.columns.kept))
 
 
 def leading_count(model: Model) -> int:
     """The components to report on: all, or where every possible one was fitted, those before the first small one."""
-    if model.options.n_components is not None or is_joint(model):
+    if model.options.n_components is not None or model.options.joint:
         return model.n_components
     return max(1, int(np.cumprod(model.explained_ratio >= least_leading_share(model)).sum()))
 

@@ -22,6 +22,13 @@ class Axis(NamedTuple):
     ticks: np.ndarray
     labels: list[str]
 
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        return ~((values < self.limits[0]) | (values > self.limits[1]))
+
+    def with_room(self) -> np.ndarray:
+        """The ends to which it may stretch for a far cell: by half of its length."""
+        return _widened(self.limits, 0.5, self.log, self.shift)
+
     def inside(self, values: np.ndarray) -> np.ndarray:
         """The values, with those beyond the axis just within its ends."""
         return values.clip(*_widened(self.limits, -MARGIN / 3, self.log, self.shift))
@@ -29,15 +36,13 @@ class Axis(NamedTuple):
 
 def levels_of(model: Model, j: int) -> np.ndarray:
     """The values of variable j if it is ordinal, and otherwise none."""
-    items = model.scorer.observer.scales.items
-    return np.unique(items.levels[0].numpy()[model.columns.kept[items.columns[0].numpy()] == j])
+    items = model.plan.levels.items()
+    return np.unique(items.values[items.columns == j])
 
 
 def axis_of(model: Model, j: int, values: np.ndarray) -> Axis:
     """An axis for variable j that holds these values."""
-    scales, place, levels = model.scorer.observer.scales, model.columns.kept == j, levels_of(model, j)
-    log = bool((scales.edge.numpy().ravel()[place] > 0).any())
-    shift = float(scales.shift.numpy().ravel()[place].sum()) if log else 0.0
+    log, shift, levels = bool(model.plan.scales.logged[j]), float(model.plan.scales.shift[j]), levels_of(model, j)
     values = np.r_[values, levels]
     values = values[np.isfinite(values) & (values > -shift if log else True)]
     limits = _widened(np.array([values.min(), values.max()] if len(values) else [1.0, 1.0]), MARGIN, log, shift)

@@ -1,9 +1,9 @@
 """What a fit will cost in memory and time, roughly, before it starts."""
 
-from fsdam.engine.factors.estimation.method import MOST_FOUND
+from fsdam.engine.factors.method import MOST_FOUND
 from fsdam.engine.freeform.method import TRAINING_ROWS
-from fsdam.engine.machine.blocks import BLOCK_CELLS
-from fsdam.engine.observation.learning.preparing import SEARCH_ROWS
+from fsdam.engine.machine.blocks import GPU_CELLS
+from fsdam.engine.observation.preparing import SEARCH_ROWS
 from fsdam.engine.stepwise.lines import curved_stages
 from fsdam.engine.stepwise.units import units_for
 
@@ -34,17 +34,14 @@ def replicate_bytes(options: Options, n: int, p: int, m: int) -> float:
 def working_bytes(options: Options, n: int, p: int) -> float:
     """The memory that training one member takes beyond the data."""
     if not isinstance(options, NetworkOptions):
-        return (
-            40.0 * min(n, SEARCH_ROWS) * p
-            + 600.0 * min(n, SEARCH_ROWS, max(256, max(BLOCK_CELLS.values()) // (4 * p))) * p
-        )
+        return 40.0 * min(n, SEARCH_ROWS) * p + 600.0 * min(n, SEARCH_ROWS, max(256, GPU_CELLS // (4 * p))) * p
     k = _units(options, n, p)
     if isinstance(options, MonotoneOptions):
         rows = min(n, SEARCH_ROWS)
         return options.n_init * (64.0 * (rows + k) * (p + k) + (32 * rows + 112 * k) * p)
     if isinstance(options, FreeformOptions):
         return 120.0 * options.n_init * ((min(n, TRAINING_ROWS) + k) * (p + k) + 20 * p * k)
-    return 4.0 * n * p + 56.0 * (min(n, max(BLOCK_CELLS.values()) // k) * (p + k) + 1.5 * p * k)
+    return 4.0 * n * p + 56.0 * (min(n, GPU_CELLS // k) * (p + k) + 1.5 * p * k)
 
 
 def cpu_seconds(options: Options, n: int, p: int) -> float:

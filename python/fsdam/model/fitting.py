@@ -5,28 +5,27 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from fsdam.engine.autoencoder.imputation import fit_curvature
-from fsdam.engine.autoencoder.misfit import fit_misfit, judging_components
-from fsdam.engine.autoencoder.stages import Fit
-from fsdam.engine.machine.runtime import CPU, computing
-from fsdam.engine.numerics.nested import combine
+from fsdam.engine.gaussian.effects import Effects
+from fsdam.engine.machine.runtime import CPU, computing, tensor
+from fsdam.engine.numerics.nested import Tree, combine
 from fsdam.engine.numerics.pca import Spectrum, spectrum
 from fsdam.engine.numerics.ranks import quantiles
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
-from fsdam.support.messages import DimensionError, UnfinishedWarning, warn, word
+from fsdam.engine.observation.imputation import fit_predictor
+from fsdam.engine.observation.method import Fit, Goal
+from fsdam.engine.observation.misfit import fit_misfit, judging_components
+from fsdam.support.messages import DimensionError, word
 from fsdam.support.resources import pick_device, progress, require_memory
-from fsdam.tables.covariates import remembered
-from fsdam.tables.table import Columns
-from fsdam.tables.training import Training, select_training
+from fsdam.tables.covariates import Term, remembered
 
 from . import costs
 from .fitted import Model, Rows
-from .joint.structure import warn_if_ill_determined
 from .measures import measure
-from .methods import fit_method, method_of
-from .observing import cells_of, companions_of, prepare_members, read_table, request_of
-from .options import NetworkOptions, ObservedOptions, Options
+from .methods import method_of
+from .observing import Planned, prepare_members, read_training, roles_of
+from .options import NetworkOptions, Options
+from .remarks import warn_of_fit
 
 DEEPEST_IMPUTING_STAGE = 8
 RESCORED_CELLS = 20_000  # a smaller table is scored again, so that `transform` gives the same to the last bit
@@ -38,22 +37,18 @@ def fit(options: Options, data: Any, weights: Any = None) -> Model:
 
 def fit_and_score(options: Options, data: Any, weights: Any = None) -> tuple[Model, np.ndarray]:
     """The model and the scores of all the rows, which training has mostly computed already."""
-    training = read_training(options, data, weights)
-    model, codes = train(options, training)
-    values = training.table.values
-    if len(codes) < len(values) or values.size < RESCORED_CELLS:  # some rows took no part
-        codes = model.transform(training.table)
-    return model, codes
+    planned = read_training(options, data, weights)
+    (model, scores), table = train(options, planned), planned.training.table
+    if len(scores) < len(table.values) or table.values.size < RESCORED_CELLS:  # some rows took no part
+        scores = model.transform(table)
+    return model, scores
 
 
-def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
-    """Check everything, then train. Returns the model, and the codes of the rows that it was trained on.
-
-    Of a long table, the joint model is trained on some rows only.
-    """
+def train(options: Options, planned: Planned) -> tuple[Model, np.ndarray]:
+    """Check everything, then train. Returns the model, and the scores of the rows that it scored on the way."""
+    training = planned.training
     options = options.settled(training.columns)
-    seed = options.random_state
-    method, (n, p) = method_of(options, training), training.values.shape
+    method, (n, p) = method_of(options, planned), training.values.shape
     asked = options.count or p
     require_memory(
         costs.fit_bytes(options, n, p),
@@ -62,30 +57,16 @@ def train(options: Options, training: Training) -> tuple[Model, np.ndarray]:
         + (f", starts or {word('hidden_units')}." if isinstance(options, NetworkOptions) else " or variables."),
     )
     device = pick_device(options.device, n, min(asked, p) * costs.cpu_seconds(options, n, p))
-    request = request_of(options, training)
     with computing(n * p), progress(min(asked, n - 1, p), "component", options.verbose) as tick:
         tick(0)
-        cells = cells_of(training.table, training.columns, training.rows)
-        prepared = prepare_members(options, request, cells, training.weights[None], device, tick, overwrite=True)
-        del cells
-        tick(0)
+        roles = roles_of(training.columns.terms)
+        prepared = prepare_members(options, roles, planned.cells(), training.weights[None], device, tick)
         pca = checked_spectrum(options, prepared.sample).errors
-        fitted = fit_method(prepared, method, len(pca), Starts(seed, (0,)), tick, options)
-        model = _model(options, training, fitted, pca[: len(fitted.solutions)])
-        warn_if_ill_determined(model, fitted.data.sample)
-    if len(unfinished := np.flatnonzero(model.report.converged == 0)):
-        names = ", ".join(model.component_names[j] for j in unfinished)
-        warn(
-            f"Training of {names} was still improving at {word('max_iter')}. Raise it, or {word('tol')}.",
-            UnfinishedWarning,
-        )
-    return model, fitted.codes[0].cpu().numpy()
-
-
-def read_training(options: Options, data: Any, weights: Any, like: Columns | None = None) -> Training:
-    """The training data; `like` gives the columns of a fit that has read it before."""
-    preserve = options.preserve if isinstance(options, ObservedOptions) else None
-    return select_training(read_table(options, data, like), weights, preserve or (), quiet=like is not None)
+        goal = Goal(len(pca), options.share, options.count is not None)
+        fitted = method.fit(prepared, goal, Starts(options.random_state, (0,)), tick)
+        model = model_of_fit(options, planned, fitted, pca[: len(fitted.solutions)])
+    warn_of_fit(model, fitted.remarks)
+    return model, fitted.scores[0].cpu().numpy()
 
 
 def checked_spectrum(options: Options, sample: Sample) -> Spectrum:
@@ -100,35 +81,46 @@ def checked_spectrum(options: Options, sample: Sample) -> Spectrum:
     return found
 
 
-def _model(options: Options, training: Training, fitted: Fit, pca: Tensor) -> Model:
-    data, scorer, columns = fitted.data, fitted.scorer, training.columns
-    aside = data.aside.flatten().nonzero()[:, 0]
-    if len(aside) and fitted.codes.shape[1] == len(training.values):  # they took no part, and are scored all the same
-        places = training.positions[aside.cpu().numpy()]
-        cells = cells_of(training.table, columns, places).rows(slice(None), aside.device)
-        fitted.codes[:, aside] = scorer.codes(scorer.observer.read(cells).cells)
-    ordering = fitted.reported_codes()
-
+def model_of_fit(options: Options, planned: Planned, fitted: Fit, pca: Tensor) -> Model:
+    training, data, scorer = planned.training, fitted.data, fitted.scorer
+    columns, scores, weights = training.columns, fitted.search_scores(), fitted.data.search.weights
     # Unknown cells are predicted through the stage that beats PCA by most.
     imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
+    predictor = fit_predictor(scorer, scores[..., :imputing], data.cells, weights)
     judging = judging_components(scorer.n_components, len(columns.kept))
-    codes = fitted.codes if data.whole else scorer.codes(data.cells, max(imputing, judging)).nan_to_num(0.0)
-    companions = companions_of(columns).to(codes.device)
-    curvature = fit_curvature(scorer, codes[..., :imputing], data.cells, data.covariates, companions, data.weights)
-    misfit = fit_misfit(scorer, codes[..., :judging], data.cells, data.weights)
+    misfit = fit_misfit(scorer, scores[..., :judging], data.cells, weights)
     rows = Rows(
         len(training.table.values),
         len(training.values),
         training.incomplete,
         float(training.weights.sum() ** 2 / np.square(training.weights).sum()),
         training.weighted,
-        len(aside),
     )
-    parts = scorer._replace(curvature=curvature), quantiles(data.face, ordering), misfit
+    reported, ordering = fitted.reported()
+    terms = tuple(map(remembered, columns.terms))
+    observer = scorer.observer._replace(effects=_of_levels(scorer.observer.effects, terms))
     return Model(
-        options,
-        columns._replace(terms=tuple(map(remembered, columns.terms))),
-        rows,
-        *combine(lambda part: part.to(CPU).contiguous(), parts),
-        measure(options, training, fitted, pca, ordering),
+        options=options,
+        columns=columns._replace(terms=terms),
+        plan=planned.plan,
+        rows=rows,
+        scorer=_on_host(scorer._replace(observer=observer)),
+        predictor=_on_host(predictor),
+        quantiles=_on_host(quantiles(reported.weights, ordering)),
+        misfit=_on_host(misfit),
+        level_errors=tuple(
+            tensor(np.zeros((1, table.shape[1], scores.shape[2]))) for table in observer.effects.coefficients
+        ),
+        report=measure(options, planned, fitted, pca, reported, ordering),
     )
+
+
+def _of_levels(effects: Effects, terms: tuple[Term, ...]) -> Effects:
+    """The effects of these terms' levels alone."""
+    pairs = zip(terms, effects.coefficients, strict=False)
+    tables = tuple(table if term.levels is None else table[:, : len(term.levels)] for term, table in pairs)
+    return effects._replace(coefficients=tables, roles=roles_of(terms))
+
+
+def _on_host(parts: Tree) -> Tree:
+    return combine(lambda part: part.to(CPU).contiguous(), parts)

@@ -4,15 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.autoencoder.stages import Fit
 from fsdam.engine.numerics.ranks import Ordering, spearman
-from fsdam.engine.numerics.sample import TINY, Scaling
-from fsdam.engine.observation.learning.preparing import Prepared
-from fsdam.engine.published.method import falling_share
-from fsdam.tables.training import Training
+from fsdam.engine.numerics.sample import Scaling, Subsample
+from fsdam.engine.observation.method import Fit
+from fsdam.engine.observation.preparing import Prepared, as_recorded
 
 from .fitted import Report
-from .options import Options, PublishedOptions
+from .observing import Planned
+from .options import Options
 
 
 def error_unit(options: Options, scaling: Scaling) -> Tensor:
@@ -21,8 +20,11 @@ def error_unit(options: Options, scaling: Scaling) -> Tensor:
     return torch.ones_like(unit) if options.standardize else unit
 
 
-def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, ordering: Ordering) -> Report:
-    sample, solutions, m = fitted.data.sample, fitted.solutions, len(fitted.solutions)
+def measure(
+    options: Options, planned: Planned, fitted: Fit, pca: Tensor, rows: Subsample, ordering: Ordering
+) -> Report:
+    """`ordering` is that of the scores of the reported `rows`."""
+    training, solutions, m = planned.training, fitted.solutions, len(fitted.solutions)
     unit, mse = error_unit(options, fitted.data.observer.scaling)[0], fitted.mse[0]
 
     def numbers(values: Tensor) -> np.ndarray:
@@ -31,15 +33,14 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
     def by_variable(values: Tensor, fill: float = np.nan) -> np.ndarray:
         return training.columns.widen(numbers(values), fill)
 
-    at_floor, at_ceiling, wild = fitted.data.tallies[0]
-    seen = sample.coverage[0, 0].clamp_min(TINY)
+    recorded, counts = as_recorded(fitted.data, rows, planned.discrete()), planned.plan.counts
     histories = [solution.history[0] for solution in solutions]
-    published, unknown = isinstance(options, PublishedOptions), mse.new_full((m,), torch.nan)
+    unknown = mse.new_full((m,), torch.nan)
     return Report(
         mse=numbers(mse * unit),
         pca_mse=numbers(torch.cat([mse[:1], pca]) * unit),
         explained=by_variable(1 - fitted.errors[0] / fitted.errors[0, :1]),
-        correlations=by_variable(spearman(fitted.data.face, ordering)[0].mT.clamp(-1, 1)),
+        correlations=by_variable(spearman(recorded, ordering)[0].mT.clamp(-1, 1)),
         directions=by_variable(
             torch.cat(fitted.directions, 1)[0] if fitted.directions else torch.zeros_like(fitted.errors[0, 1:]), 0
         ),
@@ -47,22 +48,24 @@ def measure(options: Options, training: Training, fitted: Fit, pca: Tensor, orde
         loss=numbers(torch.cat([solution.loss for solution in solutions]) * unit),
         iterations=numbers(torch.cat([solution.iterations for solution in solutions])),
         converged=numbers(torch.cat([solution.converged for solution in solutions])),
-        falling=numbers(falling_share(sample, fitted.network, fitted.codes)[0] if published else unknown),
+        falling=numbers(unknown if fitted.falling is None else fitted.falling[0]),
         missing=training.missing.astype(np.float64),
-        at_floor=by_variable(at_floor / seen, 1),
-        at_ceiling=by_variable(at_ceiling / seen, 0),
-        wild=by_variable(wild, 0) + (0 if training.table.coded is None else training.table.coded.sum(0)),
+        at_floor=np.where(np.isnan(training.columns.constants), planned.plan.shares[0], 1),
+        at_ceiling=np.where(np.isnan(training.columns.constants), planned.plan.shares[1], 0),
+        wild=counts[2] + counts[3],
         covariate_shares=by_variable(_covariate_shares(fitted.data)),
         ties=numbers(torch.cat(fitted.ties) if fitted.ties else unknown),
+        stop=numbers(fitted.data.stop.flatten()),
     )
 
 
 def _covariate_shares(data: Prepared) -> Tensor:
     """The variance of each adjusted covariate's term, over the marker's before the adjustment, (c, p)."""
-    if data.covariates is None or not (parts := data.observer.effects.parts(data.covariates)):
+    covariates, weights = data.given.covariates, data.search.weights
+    if covariates is None or not (parts := data.observer.effects.terms(data.searched.take(covariates))):
         return data.variances[0, :0]
 
     def variance(term: Tensor) -> Tensor:
-        return (data.weights.mT @ (term - data.weights.mT @ term).square())[0]
+        return (weights.mT @ (term - weights.mT @ term).square())[0]
 
     return torch.cat([variance(part) for part in parts]) / (variance(torch.stack(parts).sum(0)) + data.variances[0])

@@ -1,39 +1,25 @@
-"""The engine's method that a set of options means, and how each kind is fitted."""
+"""The engine's method that a set of options means."""
 
 import math
-from collections.abc import Callable
 
-from fsdam.engine.autoencoder.stages import Fit, Method, fit_stages
-from fsdam.engine.factors.estimation.method import Joint
-from fsdam.engine.factors.scoring import fit_factors
+from fsdam.engine.factors.method import Joint
 from fsdam.engine.freeform.method import Freeform
-from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.learning.preparing import Prepared
+from fsdam.engine.observation.method import Method
 from fsdam.engine.published.method import Published
 from fsdam.engine.stepwise.method import Monotone
 from fsdam.engine.stepwise.units import units_for
 from fsdam.tables.training import Training
 
+from .observing import Planned
 from .options import FactorOptions, FreeformOptions, MonotoneOptions, Options, PublishedOptions
 
-AnyMethod = Method | Joint
 
-
-def fit_method(
-    data: Prepared, method: AnyMethod, m: int, starts: Starts, tick: Callable[[int], None], asked: Options | None = None
-) -> Fit:
-    """Fit m components, or fewer if the `asked` options leave their number to the data."""
-    if isinstance(method, Joint):
-        return fit_factors(data, method, m, starts, lambda: tick(0), find=asked is not None and asked.count is None)
-    share = None if asked is None else asked.share
-    if isinstance(method, Monotone):
-        return method.fit(data, m, starts, tick, share)
-    return fit_stages(data, method, m, starts, tick, share)
-
-
-def method_of(options: Options, training: Training) -> AnyMethod:
+def method_of(options: Options, planned: Planned) -> Method:
+    training = planned.training
     if isinstance(options, FactorOptions):
-        return Joint(options.rotation, options.flexibility, options.max_iter, options.tol)
+        return Joint(
+            tuple(planned.untied().tolist()), options.rotation, options.flexibilities, options.max_iter, options.tol
+        )
     if isinstance(options, MonotoneOptions):
         return _monotone(options, training)
     if isinstance(options, FreeformOptions):

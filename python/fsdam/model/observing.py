@@ -1,30 +1,50 @@
-"""Between tables and the engine's observation model: what goes in, and the words for what it chose."""
+"""From a user's table, through the plan, to the cells that the engine is given."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from fsdam.engine.gaussian.effects import Role
+from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
-from fsdam.engine.machine.runtime import CPU, tensor
+from fsdam.engine.machine.runtime import CPU, computing, tensor
 from fsdam.engine.numerics.sample import Scaling
-from fsdam.engine.observation.learning.effects import Role
-from fsdam.engine.observation.learning.margins import Request
-from fsdam.engine.observation.learning.preparing import Prepared, prepare
-from fsdam.engine.observation.observer import Observer
-from fsdam.engine.observation.scales import Cells, Scales
-from fsdam.support.messages import DataWarning, InputError, listing, position, shown, warn, word
-from fsdam.tables.covariates import encoded
-from fsdam.tables.limits import plausible_ranges, with_codes, with_limits
+from fsdam.engine.observation.observer import Cells, Observer
+from fsdam.engine.observation.preparing import Prepared, prepare
+from fsdam.plan import reading
+from fsdam.plan.entries import Request
+from fsdam.plan.making import make_plan
+from fsdam.plan.plan import Plan
+from fsdam.support.messages import DataWarning, InputError, listing, warn
+from fsdam.tables.covariates import Term, encoded
 from fsdam.tables.table import Columns, Table, read, require_numbers
-from fsdam.tables.training import Training
+from fsdam.tables.training import Training, select_training, training_weights
 
 from .options import ObservedOptions, Options
 
-MOST_LEVELS = 50
 FAR_OUTSIDE = 4.0  # standard deviations of the training rows
+
+
+class Planned(NamedTuple):
+    """A training table and the plan by which it is read."""
+
+    training: Training
+    plan: Plan
+
+    def cells(self) -> Cells:
+        """Of the rows and markers that take part in the fit."""
+        return cells_of(self.training.table.take(self.training.rows), self.training.columns, self.plan)
+
+    def discrete(self) -> torch.Tensor:
+        """Which of those markers have a few values only."""
+        return torch.from_numpy(np.isin(self.training.columns.kept, self.plan.levels.columns))
+
+    def untied(self) -> torch.Tensor:
+        """Which of them have no large ties among their measured cells, on which a link would put all of its slope."""
+        piled = ((self.plan.shares > 0) & (self.plan.counts[:2] == 0)).any(0)
+        return ~self.discrete() & torch.from_numpy(~self.training.columns.narrow(piled))
 
 
 def read_table(options: Options, data: Any, like: Columns | None = None, training: bool = True) -> Table:
@@ -33,80 +53,62 @@ def read_table(options: Options, data: Any, like: Columns | None = None, trainin
         require_numbers(table := read(data, like, options.estimator))
         return table
     adjust, preserve = options.adjust or [], options.preserve or []
-    table = read(data, like, options.estimator, adjust + preserve * training, preserve)
-    ranges = None if like is None else like.ranges
-    if ranges is None:
-        kinds = options.transformations(Columns(table.labels, table.names is not None, np.empty(0), table.levels))
-        ranges = plausible_ranges(table.values, np.array(kinds) != "none")
-    return with_limits(with_codes(table, ranges), options.lower, options.upper)
+    return read(data, like, options.estimator, adjust + preserve * training, preserve)
 
 
-def cells_of(table: Table, columns: Columns, rows: np.ndarray | slice = slice(None)) -> Cells:
-    """A copy of some rows' varying markers and covariates, as a batch of one."""
-    table = table.take(rows)
-    markers = columns.narrow(table.measurements)
-    n, p = markers.shape
-    copy = np.empty((n, p))  # in blocks, which is several times faster from a table that is stored by column
-    list(over_blocks(lambda block: np.copyto(copy[block], markers[block]), row_blocks(n, p, CPU), CPU))
-    cells = Cells(torch.from_numpy(copy)[None])
-    if table.sides is not None:
-        cells = cells._replace(sides=torch.from_numpy(np.array(columns.narrow(table.sides), order="C"))[None])
-    if not columns.terms:
-        return cells
-    absent = np.full(len(table.values), np.nan)
-    values = [
-        encoded(term, table.covariates[term.name]) if term.name in table.covariates else absent
-        for term in columns.terms
-    ]
-    return cells._replace(covariates=tensor(np.column_stack(values))[None])
-
-
-def companions_of(columns: Columns) -> Tensor:
-    """As in `Curvature`: each preserved number, and each common level of the preserved groups."""
-    preserved = ((place, term) for place, term in enumerate(columns.terms) if term.preserved)
-    pairs = [
-        (place, level) for place, term in preserved for level in ([-1] if term.levels is None else range(term.common))
-    ]
-    return torch.from_numpy(np.array(pairs, np.int64).reshape(1, len(pairs), 2))
-
-
-def request_of(options: Options, training: Training) -> Request:
-    """Each varying marker's transformation, if its values allow it."""
-    columns, values = training.columns, training.values
+def read_training(options: Options, data: Any, weights: Any) -> Planned:
+    """The training data, and the plan that it calls for."""
+    table = read_table(options, data)
+    weights, p = training_weights(table, weights), table.values.shape[1]
     if not isinstance(options, ObservedOptions):
-        return Request(("none",) * len(columns.kept))
-    asked, levels = options.transformations(columns), []
-    for place, j in enumerate(columns.kept.tolist()):
-        if asked[j] == "log" and (negative := values[:, place] < 0).any():
-            row = training.positions[negative.argmax()]
-            raise InputError(
-                f"{word('transformation')} asks for the log of {shown(columns.names[j])}, which has negative "
-                f'values: {training.table.values[row, j]:g} in row {position(row)}. "auto" can give it a shifted log.'
-            )
-        if asked[j] == "ordinal":
-            levels.append(_levels(values[:, place], columns, j))
-    roles = tuple(Role(len(term.levels or ()), term.preserved) for term in columns.terms)
-    return Request(tuple(asked[j] for j in columns.kept), tuple(levels), roles)
+        return Planned(select_training(table, weights), Plan.plain(p))
+    columns = Columns(table.labels, table.names is not None, np.empty(0), table.levels)
+    declared = np.array([columns.each(options.lower, -np.inf, "lower"), columns.each(options.upper, np.inf, "upper")])
+    with computing(table.values.size):
+        plan = make_plan(table, weights, Request.of(options.transformations(columns), declared))
+    table = reading.marked(plan, table)
+    reading.warn_of_codes(table, table.labels)
+    return Planned(select_training(table, weights, options.preserve or ()), plan)
 
 
-def _levels(values: np.ndarray, columns: Columns, j: int) -> tuple[float, ...]:
-    found = np.arange(1.0, len(columns.levels[j]) + 1) if j in columns.levels else np.unique(values[~np.isnan(values)])
-    if len(found) > MOST_LEVELS:
-        raise InputError(
-            f"{shown(columns.names[j])} is ordinal with {len(found):,} levels, and the limit is {MOST_LEVELS}. "
-            "Give it as numbers."
-        )
-    return tuple(found.tolist())
+def read_again(options: Options, data: Any, weights: Any, like: Columns, plan: Plan) -> Planned:
+    """Training data for a model that has its columns and its plan already."""
+    table = reading.marked(plan, read_table(options, data, like))
+    preserve = [term.name for term in like.terms if term.preserved]
+    return Planned(select_training(table, training_weights(table, weights), preserve, quiet=True), plan)
+
+
+def cells_of(table: Table, columns: Columns, plan: Plan, flatten: bool = True) -> Cells:
+    """A marked table's varying markers and its covariates, as a batch of one."""
+    parts = row_blocks(table.values.shape, CPU)
+
+    def block(rows: slice) -> list[np.ndarray]:
+        lower, upper = reading.intervals(plan, table.take(rows), flatten)
+        return [np.ascontiguousarray(columns.narrow(end)) for end in ([lower] if lower is upper else [lower, upper])]
+
+    found = list(over_blocks(block, parts, CPU))
+    ends = [[each[0] for each in found], [each[-1] for each in found]][: max(map(len, found))]
+    joined = [torch.from_numpy(np.concatenate(end) if len(end) > 1 else end[0])[None] for end in ends]
+    return Cells(Intervals(joined[0], joined[-1]), covariates_of(table, columns.terms))
+
+
+def covariates_of(table: Table, terms: tuple[Term, ...]) -> torch.Tensor | None:
+    absent = np.full(len(table.values), np.nan)
+    values = [encoded(term, table.covariates[term.name]) if term.name in table.covariates else absent for term in terms]
+    return tensor(np.column_stack(values))[None] if terms else None
+
+
+def roles_of(terms: tuple[Term, ...]) -> tuple[Role, ...]:
+    return tuple(Role(len(term.levels or ()), term.preserved) for term in terms)
 
 
 def prepare_members(
     options: Options,
-    request: Request,
+    roles: tuple[Role, ...],
     cells: Cells,
     weights: np.ndarray,
     device: torch.device,
     tick: Callable[[int], None] = lambda _: None,
-    overwrite: bool = False,
 ) -> Prepared:
     """Learn the observation model of each of B tables, whose rows have these weights (B, n)."""
 
@@ -121,34 +123,24 @@ def prepare_members(
         common = moments.scale.square().mean(2, keepdim=True).sqrt()
         return moments._replace(scale=common.expand_as(moments.scale).contiguous())
 
-    return prepare(cells, tensor(weights[..., None], device), request, scaled, lambda: tick(0), overwrite)
+    return prepare(cells, tensor(weights[..., None], device), roles, scaled, lambda: tick(0))
 
 
-def scale_names(scales: Scales, columns: Columns) -> list[str]:
-    """Each marker's scale as a paper would give it."""
-    names, kept = ["none"] * len(columns.names), columns.kept
-    for j, shift, edge in zip(kept, scales.shift.flatten().tolist(), scales.edge.flatten().tolist(), strict=True):
-        if edge > 0:
-            names[j] = f"log(x + {float(f'{shift:.3g}'):g})" if shift else "log"
-    for j in kept[scales.items.columns[0].numpy()]:
-        names[j] = "ordinal"
-    return names
-
-
-def warn_of_other_scale(observer: Observer, table: Table, columns: Columns) -> None:
+def warn_of_other_scale(observer: Observer, table: Table, columns: Columns, plan: Plan) -> None:
     """Name the markers most of whose new cells lie far outside the training range. One or two rows can be extreme."""
     if (n := len(table.values)) < 3:
         return
-    reading = observer.unscreened(cells_of(table, columns, slice(None, None, -(-n // 100))))
-    z = (reading.face() - observer.gaussian.mean) / observer.gaussian.variances().sqrt()
-    far, seen = (z.abs() > FAR_OUTSIDE).sum(1)[0], (~z.isnan()).sum(1)[0]
-    strange = (far >= 3) & (2 * far > seen)
-    if reading.sides is not None:  # nearly all beyond a limit that under a third of the training rows were beyond
-        strange |= (seen >= 10) & ((z * reading.sides > 0.5).sum(1)[0] > 0.95 * seen)
-    if strange.any():
-        names = listing(columns.names[j] for j in columns.kept[strange.numpy()][:20])
+    cells = observer.read(cells_of(table.take(slice(None, None, -(-n // 100))), columns, plan, flatten=False))
+    spread = observer.gaussian.covariance.variances().sqrt()
+    lower, upper = (((end - observer.gaussian.mean) / spread)[0].numpy() for end in (cells.lower, cells.upper))
+    seen = (np.isfinite(lower) | np.isfinite(upper)).sum(0)
+    far = ((lower > FAR_OUTSIDE) | (upper < -FAR_OUTSIDE)).sum(0)
+    # Or nearly all are beyond a limit that under a third of the training rows were beyond.
+    hidden = ((upper == np.inf) & (lower > 0.5) | (lower == -np.inf) & (upper < -0.5)).sum(0)
+    strange = (far >= 3) & (2 * far > seen) | (seen >= 10) & (hidden > 0.95 * seen)
+    if len(markers := np.setdiff1d(columns.kept[strange], plan.levels.items().columns)):
         warn(
-            f"Most values of {names} lie far outside the "
+            f"Most values of {listing(columns.names[j] for j in markers[:20])} lie far outside the "
             "training rows' range. Unless that is a real change, check their units, and whether logs were taken.",
             DataWarning,
         )

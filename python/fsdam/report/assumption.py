@@ -8,11 +8,10 @@ from scipy.special import chdtrc
 
 from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.isotonic import all_pairs
-from fsdam.model.observing import read_table
+from fsdam.model.observing import read_training
 from fsdam.model.options import MonotoneOptions
 from fsdam.support.resources import require_memory
 from fsdam.tables import table
-from fsdam.tables.training import select_training
 
 MOST_ROWS = 50_000
 SMALLEST_GAP = 0.03
@@ -28,7 +27,7 @@ def check_monotone(X: Any, sample_weight: Any = None) -> pd.DataFrame:
     A pair is `flagged` if its gap exceeds 0.03 and its Bonferroni-adjusted `p_value` is below 0.05.
     Of a longer table, 50,000 random rows are used.
     """
-    training = select_training(read_table(MonotoneOptions(), X), sample_weight)
+    training = read_training(MonotoneOptions(), X, sample_weight).training
     n, p = training.values.shape
     require_memory(200 * p**2, f"Comparing all pairs of {p:,} variables", "Check fewer at a time.")
     rows = table.some_rows(n, MOST_ROWS)

@@ -1,15 +1,15 @@
 """A fit in a few sentences. It needs no pandas, so R takes it with every fit."""
 
-from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from fsdam.engine.gaussian.em import MOST_ROUNDS, Stop
 from fsdam.engine.stepwise.constants import NEAR_TIE
-from fsdam.figures.selection import is_joint, leading_count, least_leading_share
+from fsdam.figures.selection import leading_count, least_leading_share
 from fsdam.model.fitted import Model
-from fsdam.model.joint.structure import structure
-from fsdam.support.messages import abridged, shown, word
+from fsdam.support.messages import abridged, word
 from fsdam.tables.covariates import Term
 
 MOST_COMPONENTS = 8  # that are printed
@@ -27,12 +27,12 @@ def overview(model: Model) -> Overview:
     measure, strengths = leading_strengths(model)
     names = model.columns.names
     leaders = [", ".join(f"{names[v]} {row[v]:z.2f}" for v in largest(row, MOST_NAMED)) for row in strengths]
-    return Overview(_answer(model), measure, leaders, [*describe(model), *_other_scales(model), *_limits(model)])
+    return Overview(_answer(model), measure, leaders, [*describe(model), *_limits(model)])
 
 
 def leading_strengths(model: Model) -> tuple[str, np.ndarray]:
     """Loadings if the model has them, or else Spearman correlations: (printed components, p), 0 for a constant."""
-    joint, count = structure(model), min(leading_count(model), MOST_COMPONENTS)
+    joint, count = model.structure(), min(leading_count(model), MOST_COMPONENTS)
     if joint is None:
         return "Spearman", np.nan_to_num(model.report.correlations[:count])
     return "loading", joint.loadings.T[:count]
@@ -45,10 +45,11 @@ def largest(values: np.ndarray, most: int) -> list[int]:
 
 def _answer(model: Model) -> list[str]:
     k, m, report = leading_count(model), model.n_components, model.report
-    noun = "factor" if is_joint(model) else "component"
+    noun = "factor" if model.options.joint else "component"
     subject = f"The first {k} of {m:,} {noun}s" if k < m else f"{k:,} {noun}" + "s" * (k > 1)
     ours, linear = (1 - errors[k] / errors[0] for errors in (report.mse, report.pca_mse))
-    lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance (linear PCA: {linear:.1%})."]
+    which = ", on the scale of the markers' links" if model.options.joint else f" (linear PCA: {linear:.1%})"
+    lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance{which}."]
     if k < m:
         lines.append(
             f"No number was given, so this stops before a component under {least_leading_share(model):.1%}. "
@@ -80,22 +81,23 @@ def describe(model: Model) -> list[str]:
         lines.append(f"Weighted, with an effective sample size of {rows.effective:,.1f}")
     if not model.report.converged.all():
         lines.append(f"Training was still improving at {word('max_iter')}")
+    if model.report.stop[0] == Stop.MOST_ROUNDS:
+        lines.append(f"The expected values of the unknown cells were still moving after {MOST_ROUNDS} rounds of EM")
     return lines
 
 
 def _cells(model: Model) -> list[str]:
-    report, lines = model.report, []
-    scales = Counter("shifted log" if name.startswith("log(") else name for name in model.transformations)
-    if set(scales) != {"none"}:
-        counts = (f"{count:,} {'as given' if name == 'none' else name}" for name, count in scales.most_common())
-        lines.append(f"Scales: {', '.join(counts)}")
-    if count := int(report.wild.sum()):
-        names = [
-            model.columns.names[j] for j in np.argsort(-report.wild, kind="stable")[: np.count_nonzero(report.wild)]
-        ]
-        lines.append(f"{count:,} wild cell(s) set aside, in {abridged(map(shown, names), len(names), 3)}")
-    if model.rows.aside:
-        lines.append(f"{model.rows.aside:,} row(s) far out in many markers set aside; see {word('diagnose')}")
+    report, lines, names = model.report, _scales(model), model.columns.names
+    for counts, what in zip(
+        model.plan.counts[2:], ("Beyond the fences, kept with less influence", "Codes, taken as missing"), strict=True
+    ):
+        if total := int(np.nansum(counts)):
+            most = (f"{names[j]} {counts[j]:,.0f}" for j in largest(counts, MOST_NAMED))
+            lines.append(
+                f"{what}: {total:,} cell{'s' * (total > 1)}; {abridged(most, int(np.count_nonzero(counts)), MOST_NAMED)}"
+            )
+    if lines:
+        lines.append(f"{word('plan_')} has these decisions for each marker, and {word('diagnose')} lists suspect cells")
     adjusted = [
         f"{_term_name(term)}, {share:.0%} of the variance"
         for term, share in zip(model.columns.terms, np.nanmean(report.covariate_shares, 1), strict=False)
@@ -113,12 +115,18 @@ def _term_name(term: Term) -> str:
     return f"{term.name} ({'as a trend' if term.levels is None else f'{len(term.levels):,} groups'})"
 
 
-def _other_scales(model: Model) -> list[str]:
-    """The variables that are not on the commonest scale."""
-    scales, names, kept = model.transformations, model.columns.names, model.columns.kept
-    ((usual, _),) = Counter(scales[j] for j in kept).most_common(1)
-    others = [f"{names[j]} is {scales[j].replace('none', 'as given')}" for j in kept if scales[j] != usual]
-    return [f"Of the rarer scales, {abridged(others, len(others), MOST_NAMED)}"] if others else []
+def _scales(model: Model) -> list[str]:
+    """Such as "Logs: 7 markers. As given: albumin, protime"."""
+    titles, groups = {"log": "Logs", "none": "As given", "ordinal": "Ordinal"}, dict[str, list[str]]()
+    for name, scale in compress(
+        zip(model.columns.names, model.transformations, strict=True), np.isnan(model.columns.constants)
+    ):
+        groups.setdefault(titles.get(scale, "Shifted logs"), []).append(name)
+    parts = (
+        f"{title}: {', '.join(names) if len(names) <= MOST_NAMED else f'{len(names):,} markers'}"
+        for title, names in sorted(groups.items(), key=lambda group: -len(group[1]))
+    )
+    return [] if list(groups) == ["As given"] else [". ".join(parts)]
 
 
 def _limits(model: Model) -> list[str]:

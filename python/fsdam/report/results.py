@@ -73,7 +73,7 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Variance explained, with intervals."""
-        from fsdam.plots import intervals  # noqa: PLC0415
+        from fsdam.plots import intervals
 
         return intervals(self, **style)
 
@@ -87,7 +87,7 @@ class Stability(restarting.Stability, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Each start's agreement, by component."""
-        from fsdam.plots import agreement  # noqa: PLC0415
+        from fsdam.plots import agreement
 
         return agreement(self, **style)
 
@@ -151,7 +151,7 @@ class Validation(validating.Validation, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """The error and its standard error, beside PCA's."""
-        from fsdam.plots import validation  # noqa: PLC0415
+        from fsdam.plots import validation
 
         return validation(self, **style)
 

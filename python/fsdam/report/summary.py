@@ -8,7 +8,6 @@ import pandas as pd
 
 from fsdam.figures.selection import clusters, leading_count, require_same_fit
 from fsdam.model.fitted import Model
-from fsdam.model.joint.structure import structure
 
 from .display import MOST_ROWS, Tables
 from .overview import MOST_COMPONENTS, largest, leading_strengths, overview
@@ -17,7 +16,13 @@ if TYPE_CHECKING:
     from fsdam.resampling.bootstrap import Bootstrap
 
 MOST_LEADERS = 5  # printed for each component of a large panel
-SHORT_NAMES = {"transformation": "scale", "at_floor": "floor", "at_ceiling": "ceiling", "uniqueness": "unique"}
+SHORT_NAMES = {
+    "transformation": "scale",
+    "at_floor": "floor",
+    "at_ceiling": "ceiling",
+    "uniqueness": "unique",
+    "wild": "far",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +40,7 @@ class Summary(Tables):
         search adds `tie`, roughly the chance that the next-best axis would explain more in another sample.
     variables : each one's `cluster` (the component that it follows most), its Spearman `correlation` with
         it, the share of its variance `explained`, its `transformation`, its `missing` cells, its shares `at_floor`
-        and `at_ceiling`, and the `wild` cells that were set aside.
+        and `at_ceiling`, and its `wild` cells: codes, and those beyond the plan's fences.
     leaders : the variables that are printed for each component: all of a panel of 20 or fewer, or else the strongest.
     correlations : Spearman, variables by components.
     covariates, covariate_shares : with `adjust`, each covariate's `share` of the variance on average, and its `largest`
@@ -118,7 +123,7 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
         support = bootstrap.correlations.support.to_numpy().reshape(len(names), -1)
         variables.insert(1, "support", support[each, own])
     tables = {"correlations": pd.DataFrame(report.correlations.T, names, components.index), **_covariates(model, names)}
-    if (joint := structure(model)) is not None:
+    if (joint := model.structure()) is not None:
         variables.insert(list(variables).index("explained") + 1, "uniqueness", joint.uniquenesses)
         tables["loadings"] = pd.DataFrame(joint.loadings, names, components.index)
         tables["factor_correlations"] = pd.DataFrame(joint.factor_correlations, components.index, components.index)

@@ -20,7 +20,7 @@ from fsdam.engine.machine.runtime import computing
 from fsdam.model import costs
 from fsdam.model.options import Options
 from fsdam.support import checks
-from fsdam.support.messages import InputError, UnfinishedWarning, listing, warn, word
+from fsdam.support.messages import DataWarning, InputError, UnfinishedWarning, listing, warn, word
 from fsdam.support.resources import memory_left, pick_device, progress, require_memory
 
 MOST_REPLICATES = 100_000
@@ -42,6 +42,7 @@ def give_up_if_abandoned(_: int) -> None:
 def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_jobs: int | None, unit: str) -> Arrays:
     """The job's arrays for replicates 0 ... count - 1, stacked. Each fits m components to n rows of p: its `shape`.
 
+    One that cannot be fitted is left out with a warning, and "number" says which are there.
     Batches depend on the data's size alone, so the results do not depend on the workers.
     """
     n, p, m = shape
@@ -60,16 +61,23 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
     batch = _Batch(job, partial(pick_device, choice, *size), n * p, get_ident(), token_hex(8))
     tasks = (delayed(partial(batch, range(*ends)))() for ends in pairwise(edges))
-    stacked: Arrays = {}
+    stacked, done = Arrays(), 0
     with progress(count, unit, options.verbose) as report, _abandoning(batch.call):
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
-        for arrays, (start, stop) in zip(parallel(tasks), pairwise(edges), strict=True):
-            for name, array in arrays.items():
-                if name not in stacked:
-                    stacked[name] = np.empty((count, *array.shape[1:]), array.dtype)
-                stacked[name][start:stop] = array
+        for parts, stop in zip(parallel(tasks), edges[1:], strict=True):
+            for arrays in parts:
+                for name, array in arrays.items():
+                    if name not in stacked:
+                        stacked[name] = np.empty((count, *array.shape[1:]), array.dtype)
+                    stacked[name][done : done + len(array)] = array
+                done += len(arrays["number"])
             report(int(stop))
+    if 2 * done <= count:
+        raise FloatingPointError(f"Only {done:,} of {count:,} {unit}s could be fitted. Use fewer components.")
+    if done < count:
+        warn(f"{count - done:,} of {count:,} {unit}s had a singular fit, and are left out.", DataWarning)
+    stacked = {name: array[:done] for name, array in stacked.items()}
     if unfinished := int((~stacked.pop("converged")).sum()):
         warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
     return stacked
@@ -85,28 +93,30 @@ class _Batch:
     caller: int  # the thread that waits for the results
     call: str
 
-    def __call__(self, replicates: range) -> Arrays:
+    def __call__(self, replicates: range) -> list[Arrays]:
         _serving[get_ident()] = self.call
         try:
             with suppress(InterruptedError):  # and free its tensors while the caller still waits
                 give_up_if_abandoned(0)
                 return self._halving(replicates, self.device())
-            return {}
+            return []
         finally:
             _serving.pop(get_ident(), None)
 
-    def _halving(self, replicates: range, device: torch.device) -> Arrays:
-        """All at once, or in halves if memory runs out. Members never affect one another."""
+    def _halving(self, replicates: range, device: torch.device) -> list[Arrays]:
+        """All at once, or in halves if memory runs out or one fails. Members never affect one another."""
         try:
             # Workers fill the cores; threads of their own would only compete.
             with computing(self.cells if get_ident() == self.caller else 0):
-                return self.job(replicates, device)
+                return [self.job(replicates, device) | {"number": np.array(replicates)}]
         except MemoryError:
             if len(replicates) == 1:
                 raise
+        except (FloatingPointError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+            if len(replicates) == 1:
+                return []
         middle = len(replicates) // 2
-        first, second = self._halving(replicates[:middle], device), self._halving(replicates[middle:], device)
-        return {name: np.concatenate([first[name], second[name]]) for name in first}
+        return self._halving(replicates[:middle], device) + self._halving(replicates[middle:], device)
 
 
 @contextmanager
@@ -140,7 +150,7 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client  # noqa: PLC0415 - an optional extra
+        from distributed import Client
     except ImportError as error:
         raise InputError("A Dask scheduler needs the Python package `distributed`. Install it.") from error
     with Client(address, timeout=10), parallel_config(backend="dask"):

@@ -1,29 +1,34 @@
 """The bootstrap: intervals, bands for the curves, and replicates' scores."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from fsdam.engine.autoencoder.curves import LEVELS, curves
-from fsdam.engine.machine.runtime import computing, tensor
+from fsdam.engine.machine.runtime import CPU
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.ranks import quantiles, spearman
-from fsdam.engine.observation.scales import Cells, Scales
+from fsdam.engine.observation.method import LEVELS, curves
+from fsdam.engine.observation.observer import Cells
+from fsdam.engine.observation.preparing import as_recorded
 from fsdam.model.fitted import Model, explained_ratio
 from fsdam.model.observing import cells_of
 from fsdam.support import checks
-from fsdam.support.messages import word
+from fsdam.support.messages import InputError, shown, word
 from fsdam.support.resources import require_memory
+from fsdam.tables.covariates import nested
+from fsdam.tables.training import Training
 
-from . import batches, matching, reference
+from . import batches, intervals, matching, reference
 from .batches import Arrays
 from .draws import Design
-from .inference import intervals
-from .inference.statistic import Statistic
 from .refit import Refit, converged
+from .statistic import Replicate, Statistic, asked_for
 
 MOST_SCORES = 5e7  # kept unasked
 REPRODUCED = 0.9  # the least |Spearman| of a component with its match
@@ -44,6 +49,7 @@ class Bootstrap:
     agreement : (replicates, m) |Spearman| of each component with its match, on the original rows.
     statistic : a row for each value of the `statistic`: its `estimate` from the main fit, its interval, and the
         number of replicates in which it `failed`; or None.
+    statistic_level : the level of those intervals, which is under `level` if the replicates are too few for that.
     statistic_replicates : its values in each replicate, NaN where it failed; or None.
     correlations : each variable's Spearman correlation with each component, its interval, and its
         `support`: the share of replicates in which the variable follows that component most.
@@ -58,6 +64,7 @@ class Bootstrap:
     components: pd.DataFrame
     agreement: np.ndarray
     statistic: pd.DataFrame | None
+    statistic_level: float | None
     statistic_replicates: pd.DataFrame | None
     correlations: pd.DataFrame
     bands: np.ndarray
@@ -71,7 +78,7 @@ def bootstrap(
     X: Any,
     n_boot: int = 200,
     *,
-    statistic: Callable[[np.ndarray, np.ndarray, pd.DataFrame], Any] | None = None,
+    statistic: Callable[..., Any] | None = None,
     strata: Any = None,
     clusters: Any = None,
     level: float = 0.95,
@@ -93,33 +100,68 @@ def bootstrap(
         def odds_ratios(rows, weights, scores):
             risk = LogisticRegression(C=np.inf).fit(scores, case[rows], sample_weight=weights)
             return dict(zip(scores, np.exp(risk.coef_[0])))
+
+    It may name two further arguments. `clusters` numbers the rows' clusters, and a participant who is drawn twice has
+    two numbers, as a mixed model needs. `model` is the replicate's own, with `transform`, `normal_scores` and
+    `standard_errors` for any rows, such as those of a later visit.
     """
     count, level = checks.whole("n_boot", n_boot, 2, batches.MOST_REPLICATES), checks.fraction("level", level)
     seed = checks.seed(random_state)
-    main, codes, training, refit = reference.main_fit(model, X, sample_weight)
-    design = Design.of(training, strata, clusters, seed)
-    (n, p), m = training.table.values.shape, main.n_components
+    asked = set() if statistic is None else asked_for(statistic)
+    main, scores, planned, refit = reference.main_fit(model, X, sample_weight)
+    training, m = planned.training, main.n_components
+    design, (n, p) = Design.of(training, strata, clusters, seed), training.table.values.shape
     keep = count * n * m <= MOST_SCORES if keep_scores is None else checks.flag("keep_scores", keep_scores)
     needed = 8 * count * (2 * m * len(LEVELS) * p + keep * n * (m + 1) + (statistic is not None) * n * m)
+    needed += count * ("model" in asked) * len(pickle.dumps(main.scorer) if asked else b"")
     require_memory(needed, f"Keeping {count:,} replicates", f"Lower {word('n_boot')}.")
-    downstream = None if statistic is None else Statistic.of(statistic, X, training, sample_weight, main.normal(codes))
-    everything = cells_of(training.table, main.columns)
-    job = _Replicates(refit, design, everything, training.rows, codes, keep, statistic is not None)
-    found = batches.run(job, refit.options, refit.shape, count, n_jobs, "replicate")
-    values = None if downstream is None else downstream.replicates(design, found["normal"])
+    if statistic is not None:
+        _refuse_rows_of_nested_plates(training, design)
+        downstream = Statistic.of(statistic, X, training, sample_weight)
+        estimate = downstream.estimate(design, main, main.normal(scores))
+    everything = refit.cells if len(scores) == n else cells_of(training.table, training.columns, main.plan)
+    wanted = asked | {"normal"} if statistic is not None else asked
+    job = _Replicates(
+        refit, design, everything, training.rows, planned.discrete(), scores, wanted | {"scores"} if keep else wanted
+    )
+    found, values = batches.run(job, refit.options, refit.shape, count, n_jobs, "replicate"), None
+    if statistic is not None:
+        models = _models(replace(main, columns=training.columns), found) if "model" in asked else repeat(None)
+        values = downstream.replicates(
+            estimate.index, design, zip(found["number"], found["normal"], models, strict=False)
+        )
     return Bootstrap(
         level,
         found["mse"][:, 1:],
-        _components(main, found, design, level),
+        _components(main, found, level),
         found["agreement"],
-        None if downstream is None or values is None else _statistic(downstream.estimate, values, level),
+        None if values is None else _statistic(estimate, values, level),
+        None if values is None else min(level, intervals.highest_level(int(values.count().min()))),
         values,
         _correlations(main, found["correlations"], level),
-        main.columns.widen(_bands(main, found["curves"], level)),
+        _bands(main, found["curves"], level),
         found.get("scores"),
         found.get("counts"),
         main.report.mse,
     )
+
+
+def _refuse_rows_of_nested_plates(training: Training, design: Design) -> None:
+    """Where each plate holds one arm, rows that are drawn within plates know nothing of how plates vary."""
+    found = training.table.take(training.rows).covariates
+    for preserved, plates in nested(training.columns.terms, found):
+        if len(np.unique(np.c_[found[plates.name].values, design.clusters], axis=0)) > len(plates.levels or ()):
+            raise InputError(
+                f"{shown(preserved.name)} is constant within each {shown(plates.name)}, so resampled rows would "
+                f"overstate any test of it. Test it with {word('regress')}. For another {word('statistic')}, give "
+                f"{shown(plates.name)} as {word('clusters')}."
+            )
+
+
+def _models(main: Model, found: Arrays) -> Iterator[Replicate]:
+    for (scorer, distribution), order, signs in zip(found["model"], found["order"], found["signs"], strict=True):
+        level_errors = tuple(torch.zeros_like(each) for each in main.level_errors)
+        yield Replicate(replace(main, scorer=scorer, quantiles=distribution, level_errors=level_errors), order, signs)
 
 
 @dataclass(frozen=True)
@@ -128,47 +170,54 @@ class _Replicates:
     design: Design
     everything: Cells  # also the rows that took no part in the fit
     used: np.ndarray | slice
-    main_codes: np.ndarray
-    keep: bool
-    normal: bool  # whether a statistic needs the normal scores
+    discrete: torch.Tensor
+    main_scores: np.ndarray
+    wanted: set[str]  # of "scores", "normal" and "model"
 
     def __call__(self, replicates: range, device: torch.device) -> Arrays:
         refit, (rows, counted) = self.refit, self.design.batch(replicates)
         fit = refit.fit(refit.drawn(rows), refit.weights[rows] * counted, refit.plain_starts(len(rows)), device)
-        codes = matching.score(fit, self.everything)
-        order, agreement = matching.match(self.main_codes, codes[:, self.used], refit.weights)
+        scores = matching.score(fit, self.everything)
+        order, agreement = matching.match(self.main_scores, scores[:, self.used], refit.weights)
         member, signs = np.arange(len(rows))[:, None], np.where(agreement < 0, -1.0, 1.0)[..., None]
 
         def matched(by_component: torch.Tensor) -> np.ndarray:
             return by_component.cpu().numpy()[member, order]
 
-        ordering, face = fit.reported_codes(), fit.data.face
-        distribution = quantiles(face, ordering)
+        reported, ordering = fit.reported()
+        distribution = quantiles(reported.weights, ordering)
         paths = matched(curves(fit.scorer, distribution)[1])
         found = {
             "converged": converged(fit),
             "mse": refit.mse(fit),
             "order": order,
+            "signs": signs[..., 0],
             "agreement": np.abs(agreement),
-            "correlations": matched(spearman(face, ordering).mT) * signs,
+            "correlations": matched(spearman(as_recorded(fit.data, reported, self.discrete), ordering).mT) * signs,
             "curves": np.where(signs[..., None] > 0, paths, paths[:, :, ::-1]),
         }
-        if self.normal:
-            found["normal"] = (matched(distribution.normal(codes[:, self.used].mT)) * signs).swapaxes(1, 2)
-        if self.keep:
-            found["scores"] = (matched(codes.mT) * signs).swapaxes(1, 2)
-            found["counts"] = np.zeros((len(rows), codes.shape[1]), np.int32)
-            np.add.at(found["counts"], (member, np.arange(codes.shape[1])[self.used][rows]), counted)
+        if "model" in self.wanted:
+            found["model"] = np.empty(len(rows), object)
+            for b in range(len(rows)):
+                found["model"][b] = combine(
+                    lambda part, b=b: part[b, None].to(CPU, copy=True), (fit.scorer, distribution)
+                )
+        if "normal" in self.wanted:
+            found["normal"] = (matched(distribution.normal(scores[:, self.used].mT)) * signs).swapaxes(1, 2)
+        if "scores" in self.wanted:
+            found["scores"] = (matched(scores.mT) * signs).swapaxes(1, 2)
+            found["counts"] = np.zeros((len(rows), scores.shape[1]), np.int32)
+            np.add.at(found["counts"], (member, np.arange(scores.shape[1])[self.used][rows]), counted)
         return found
 
 
-def _components(main: Model, found: Arrays, design: Design, level: float) -> pd.DataFrame:
+def _components(main: Model, found: Arrays, level: float) -> pd.DataFrame:
     gains, table = explained_ratio(found["mse"]), dict[str, np.ndarray]()
     for name, estimate, replicates in (
         ("explained", main.explained_ratio, np.take_along_axis(gains, found["order"], 1)),
         ("cumulative", main.explained_ratio.cumsum(), gains.cumsum(1)),
     ):
-        lower, upper = intervals.normal(estimate, replicates, level, intervals.linear_share(replicates, design))
+        lower, upper = intervals.normal(estimate, replicates, level)
         floor = np.minimum(0, np.minimum(estimate, replicates.min(0)))  # only an unfinished recipe goes below 0
         table |= {name: estimate, f"{name}_lower": lower.clip(floor, 1), f"{name}_upper": upper.clip(floor, 1)}
     table["agreement"] = np.median(found["agreement"], 0)
@@ -187,17 +236,9 @@ def _correlations(main: Model, replicates: np.ndarray, level: float) -> pd.DataF
 
 
 def _bands(main: Model, replicates: np.ndarray, level: float) -> np.ndarray:
-    """Intervals on the main fit's working scale, brought back to values that each marker can take."""
-    observer = main.scorer.observer
-    scales, sd, items = observer.scales, observer.scaling.scale, observer.scales.items
-    with computing(replicates.size):
-        estimate, h = (scales.continuous(tensor(paths)) for paths in (main.curves()[1], replicates))
-        # A replicate that did not take a marker's log can come near 0, and so arbitrarily far on that scale.
-        h = h.clamp(estimate.amin((0, 1)) - sd, estimate.amax((0, 1)) + sd)
-        limits = tensor(intervals.normal(estimate.numpy(), h.numpy(), level)).flatten(0, 1)
-        bands, ordinal = scales._replace(items=Scales.plain(sd).items).undo(limits), items.columns[0]
-        bands[..., ordinal] = bands[..., ordinal].clamp(items.levels[0, :, 0], items.levels[0, :, -1])
-        return bands.unflatten(0, (2, -1)).numpy()
+    """Intervals on the working scale, in the markers' units."""
+    limits = intervals.normal(main.curves()[1], replicates, level)
+    return np.stack([main.in_units(limits[:, j], j + 1) for j in range(main.n_components)], 1)
 
 
 def _statistic(estimate: pd.Series, replicates: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from pandas import Series, factorize
 
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, position, warn, word
+from fsdam.tables.labels import key
 from fsdam.tables.training import Training
 
 
@@ -16,6 +17,7 @@ class Design:
     """Clusters of rows, sorted by stratum. Each stratum draws as many clusters as it has."""
 
     seed: int
+    clusters: np.ndarray  # of each row
     rows: np.ndarray  # in order of cluster
     starts: np.ndarray  # of each cluster in `rows`
     sizes: np.ndarray
@@ -34,30 +36,25 @@ class Design:
         rows = np.lexsort((cluster, stratum))
         starts = np.flatnonzero(np.diff(cluster[rows], prepend=-1))
         _, first, which, counts = np.unique(stratum[rows[starts]], True, True, True)
-        return cls(seed, rows, starts, np.diff(starts, append=n), first[which], counts[which])
+        return cls(seed, cluster, rows, starts, np.diff(starts, append=n), first[which], counts[which])
 
-    def draw(self, replicate: int) -> np.ndarray:
-        """The rows of one replicate, which depend on the seed and its number alone."""
+    def draw(self, replicate: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of one replicate, which depend on the seed and its number alone; and the draw that gave each."""
         drawn = self._clusters(replicate)
         sizes = self.sizes[drawn]
         within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-        return self.rows[np.repeat(self.starts[drawn], sizes) + within]
-
-    def excess(self, replicate: int) -> np.ndarray:
-        """How much more often than once each cluster is drawn, scaled so that their covariance is a projection."""
-        counts = np.bincount(self._clusters(replicate), minlength=len(self.sizes))
-        return np.asarray((counts - 1) * np.sqrt(1 - 1 / self.stratum_size))
+        return self.rows[np.repeat(self.starts[drawn], sizes) + within], np.repeat(np.arange(len(drawn)), sizes)
 
     def _clusters(self, replicate: int) -> np.ndarray:
         rng, size = np.random.default_rng([self.seed, replicate]), self.stratum_size
-        # Each stratum first sets one cluster aside (Hesterberg's bootknife). Drawing from all h
+        # Each stratum first sets one cluster aside. Drawing from all h
         # would give only (h - 1) / h of the variance: half of it, for matched pairs.
         aside = rng.integers(size)[self.stratum_start]
         return np.asarray(self.stratum_start + (aside + 1 + rng.integers(np.maximum(size - 1, 1))) % size)
 
     def batch(self, replicates: range) -> tuple[np.ndarray, np.ndarray]:
         """Rows (B, longest), and which of them count: a short replicate is padded with repeats."""
-        drawn = [self.draw(replicate) for replicate in replicates]
+        drawn = [self.draw(replicate)[0] for replicate in replicates]
         lengths = np.array([len(rows) for rows in drawn])
         return np.stack([np.resize(rows, lengths.max()) for rows in drawn]), np.arange(lengths.max()) < lengths[:, None]
 
@@ -79,7 +76,11 @@ def _pool_lone(strata: np.ndarray) -> np.ndarray:
 def labels(values: Any, name: str, training: Training) -> np.ndarray:
     """The groups of the training rows, numbered from 0."""
     n = len(training.table.values)
-    numbers = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))[0]
+    numbers, given = factorize(Series(checks.one_per_row(name, np.asarray(values), n)[training.rows]))
+    merged = factorize(Series([key(each) or None if isinstance(each, str) else each for each in given], dtype=object))[
+        0
+    ]
+    numbers = np.append(merged, -1)[numbers]
     if (numbers < 0).any():
         row = training.positions[numbers.argmin()]
         raise InputError(f"{word(name)} is missing in row {position(row)}.")

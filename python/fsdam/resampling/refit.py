@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fsdam.engine.autoencoder.stages import Fit
-from fsdam.engine.numerics.nested import combine
+from fsdam.engine.gaussian.effects import Role
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.learning.margins import Request
-from fsdam.engine.observation.scales import Cells
+from fsdam.engine.observation.method import Fit, Goal, Method
+from fsdam.engine.observation.observer import Cells
 from fsdam.model.measures import error_unit
-from fsdam.model.methods import AnyMethod, fit_method, method_of
-from fsdam.model.observing import cells_of, prepare_members, request_of
+from fsdam.model.methods import method_of
+from fsdam.model.observing import Planned, prepare_members, roles_of
 from fsdam.model.options import Options
-from fsdam.tables.training import Training
 
 from .batches import give_up_if_abandoned
 
@@ -24,34 +22,33 @@ class Refit:
     """How to fit a model again. It travels to the workers with each batch."""
 
     options: Options
-    method: AnyMethod
+    method: Method
     n_components: int
-    request: Request
-    cells: Cells  # a batch of one: the rows with weight and data, and the columns that vary
+    roles: tuple[Role, ...]
+    cells: Cells  # a batch of one, as the plan reads it: the rows with weight and data, and the columns that vary
     weights: np.ndarray
 
     @classmethod
-    def of(cls, options: Options, training: Training, n_components: int) -> "Refit":
+    def of(cls, options: Options, planned: Planned, n_components: int) -> "Refit":
         """From settled options."""
-        cells, method = cells_of(training.table, training.columns, training.rows), method_of(options, training)
-        return cls(options, method, n_components, request_of(options, training), cells, training.weights)
+        training = planned.training
+        method, roles = method_of(options, planned), roles_of(training.columns.terms)
+        return cls(options, method, n_components, roles, planned.cells(), training.weights)
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Rows, variables and components."""
-        _, n, p = self.cells.x.shape
+        _, n, p = self.cells.intervals.shape
         return n, p, self.n_components
 
     def drawn(self, rows: np.ndarray) -> Cells:
         """A table for each list of rows, (B, rows)."""
-        return combine(lambda part: part[0, torch.from_numpy(rows)], self.cells)
+        return self.cells.map(lambda part: part[0, torch.from_numpy(rows)])
 
-    def fit(
-        self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device, overwrite: bool = True
-    ) -> Fit:
-        """Everything is learnt anew, the scales and limits too. It may `overwrite` the cells."""
-        data = prepare_members(self.options, self.request, cells, weights, device, give_up_if_abandoned, overwrite)
-        return fit_method(data, self.method, self.n_components, starts, give_up_if_abandoned)
+    def fit(self, cells: Cells, weights: np.ndarray, starts: Starts, device: torch.device) -> Fit:
+        """All but the plan is learnt anew."""
+        data = prepare_members(self.options, self.roles, cells, weights, device, give_up_if_abandoned)
+        return self.method.fit(data, Goal(self.n_components), starts, give_up_if_abandoned)
 
     def plain_starts(self, count: int) -> Starts:
         return Starts(self.options.random_state, (0,) * count)

@@ -42,8 +42,8 @@ def stability(
 ) -> Stability:
     """Refit `model` from random starts, to the data X that it was fitted to."""
     count, seed = checks.whole("n_starts", n_starts, 1, batches.MOST_REPLICATES), checks.seed(random_state)
-    main, codes, _, refit = reference.main_fit(model, X, sample_weight)
-    found = batches.run(_Restarts(refit, seed, codes), refit.options, refit.shape, count, n_jobs, "start")
+    main, scores, _, refit = reference.main_fit(model, X, sample_weight)
+    found = batches.run(_Restarts(refit, seed, scores), refit.options, refit.shape, count, n_jobs, "start")
     agreement, mse = found["agreement"], found["mse"][:, 1:]
     table = {
         "median": np.median(agreement, 0),
@@ -60,7 +60,7 @@ def stability(
 class _Restarts:
     refit: Refit
     seed: int
-    main_codes: np.ndarray
+    main_scores: np.ndarray
 
     def __call__(self, starts: range, device: torch.device) -> Arrays:
         refit = self.refit
@@ -68,5 +68,5 @@ class _Restarts:
         fit = refit.fit(
             refit.drawn(rows), refit.weights[rows], Starts(self.seed, tuple(start + 1 for start in starts)), device
         )
-        order, agreement = matching.match(self.main_codes, matching.score(fit, refit.cells), refit.weights)
+        order, agreement = matching.match(self.main_scores, matching.score(fit, refit.cells), refit.weights)
         return {"converged": converged(fit), "mse": refit.mse(fit), "order": order, "agreement": abs(agreement)}

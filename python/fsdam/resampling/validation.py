@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
-from fsdam.engine.factors.estimation.method import identified
 from fsdam.engine.machine.runtime import CPU, computing
-from fsdam.engine.observation.observer import Observer
 from fsdam.model import fitting
 from fsdam.model.fitted import model_of
+from fsdam.model.measures import error_unit
 from fsdam.model.methods import method_of
-from fsdam.model.observing import prepare_members
-from fsdam.model.options import FactorOptions, Options
+from fsdam.model.observing import Planned, prepare_members, read_again, read_training
+from fsdam.model.options import Options
 from fsdam.support import checks
 from fsdam.support.messages import InputError, word
 from fsdam.tables import table
@@ -88,20 +88,23 @@ def cross_validate(
         raise InputError(f"Cross-validation hides cells, which the published recipe cannot take. Use {word('FSDAM')}.")
     n_folds = checks.whole("n_folds", n_folds, 2, 100)
     n_repeats = None if n_repeats is None else checks.whole("n_repeats", n_repeats, 1, 1000)
-    like = model_of(model).columns if reference.is_fitted(model) else None
-    training = fitting.read_training(options, X, sample_weight, like)
+    if reference.is_fitted(model):
+        planned = read_again(options, X, sample_weight, model_of(model).columns, model_of(model).plan)
+    else:
+        planned = read_training(options, X, sample_weight)
+    training = planned.training
     tried = _with_each_ridge(options.settled(training.columns), alphas)
     rows = table.some_rows(len(training.values), MOST_ROWS, seed)
-    refit, yardstick = _refit(tried[0], training, rows)
-    methods = [method_of(each, training) for each in tried]
-    folds = Folds(refit, yardstick, methods, _clusters(clusters, training, rows), n_folds, seed)
+    refit, unit = _refit(tried[0], planned, rows)
+    methods = [method_of(each, planned) for each in tried]
+    folds = Folds(refit, unit, methods, _clusters(clusters, training, rows), n_folds, seed)
     n, p, possible = refit.shape
     n_fits = n_folds * (n_repeats or min(MOST_REPEATS, -(-ENOUGH_CELLS // (n * p))))
     if options.count is None:
         squares = choice.until_it_turns(folds, possible, n_fits, n_jobs)
     else:
         squares = folds.run(range(1, options.count + 1), n_fits, n_jobs)
-    return _result(squares, tried, training, possible)
+    return _result(squares, tried, planned, possible)
 
 
 def _with_each_ridge(options: Options, alphas: Sequence[float] | None) -> list[Options]:
@@ -123,24 +126,24 @@ def _clusters(clusters: Any, training: Training, rows: np.ndarray) -> np.ndarray
     return numbers
 
 
-def _refit(options: Options, training: Training, rows: np.ndarray) -> tuple[Refit, Observer]:
-    """How to fit these rows, with the most components that they can have; and the scale on which errors are told."""
-    if (p := len(training.columns.kept)) < 2:
+def _refit(options: Options, planned: Planned, rows: np.ndarray) -> tuple[Refit, Tensor]:
+    """How to fit these rows, with the most components that they can have; and the unit in which errors are told."""
+    if (p := len(planned.training.columns.kept)) < 2:
         raise InputError("Cross-validation predicts each variable from the others, and needs two that vary.")
-    refit = Refit.of(options, training, 1)
+    refit = Refit.of(options, planned, 1)
     refit = replace(refit, cells=refit.drawn(rows[None]), weights=refit.weights[rows])
     with computing(len(rows) * p):
-        data = prepare_members(options, refit.request, refit.cells, refit.weights[None], CPU)
+        data = prepare_members(options, refit.roles, refit.cells, refit.weights[None], CPU)
         rank = fitting.checked_spectrum(options, data.sample).rank
-    possible = min(rank, max(identified(p), 1)) if isinstance(options, FactorOptions) else rank
-    return replace(refit, n_components=possible), data.observer
+        unit = data.observer.scaling.scale / error_unit(options, data.observer.scaling).sqrt()
+    return replace(refit, n_components=min(rank, options.most_components(p))), unit
 
 
-def _result(squares: Squares, tried: list[Options], training: Training, possible: int) -> Validation:
-    (ridge, count), columns = choice.choose(squares), training.columns
+def _result(squares: Squares, tried: list[Options], planned: Planned, possible: int) -> Validation:
+    (ridge, count), columns = choice.choose(squares), planned.training.columns
     alphas, errors = [getattr(options, "alpha", None) for options in tried], squares.mean(squares.by_unit[ridge])
     shares = squares.by_variable[ridge, 1:] / squares.by_variable[ridge, 0].clip(1e-300)
-    advice = lone.advise(tried[ridge], training, 1 - shares.min(0), count, possible)
+    advice = lone.advise(tried[ridge], planned, 1 - shares.min(0), count, possible)
     names = pd.Index(columns.names, name="variable")
     return Validation(
         n_components=count,

@@ -1,13 +1,15 @@
 """Checks of single arguments. Each returns the value in its plain form."""
 
 import math
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from .messages import InputError, listing, shown, word
+
+MOST_LEVELS = 50  # of an ordinal marker, or of a column that draws are given
 
 
 def refuse(name: str, allowed: str, value: object) -> InputError:
@@ -46,6 +48,14 @@ def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
     if not (isinstance(value, str) and value in allowed):
         raise refuse(name, f"one of {listing(allowed)}", value)
     return str(value)
+
+
+def names(name: str, given: Any) -> list[str]:
+    """One name of a column, or several."""
+    found = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(each, str | Integral) and not isinstance(each, bool) for each in found):
+        raise refuse(name, "names of columns of the table", given)
+    return list(dict.fromkeys(map(str, found)))
 
 
 def one_per_row(name: str, values: np.ndarray, n: int) -> np.ndarray:

@@ -26,6 +26,10 @@ class DataWarning(UserWarning):
     """Part of the data could not take part in the fit."""
 
 
+class Notice(UserWarning):
+    """A choice that was made for the user, and is no fault. R shows it as a message."""
+
+
 class UnfinishedWarning(UserWarning):
     """Training stopped at `max_iter` while it was still improving."""
 

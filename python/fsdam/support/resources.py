@@ -116,7 +116,7 @@ def progress(total: int, unit: str, verbose: bool | None) -> Iterator[Callable[[
             due = time.monotonic() + LINE_SECONDS
             return
         if bar is None:
-            from tqdm import tqdm  # noqa: PLC0415
+            from tqdm import tqdm
 
             bar = tqdm(total=total, initial=done, unit=unit, desc="fsdam", leave=bool(verbose))
         bar.n, due = done, time.monotonic() + FRAME_SECONDS * (done < total)

@@ -8,7 +8,8 @@ import numpy as np
 from fsdam.support.messages import InputError, InputTypeError, listing, position, shown, word
 
 from . import text
-from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, Source, decode, label
+from .labels import key, labelled
+from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, Source, decode
 
 Levels = Mapping[int, tuple[str, ...]]  # each ordinal marker's labels from lowest to highest, by position
 
@@ -87,14 +88,6 @@ def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[st
     return found
 
 
-def labelled(cells: np.ndarray, labels: Sequence[str] | None) -> tuple[np.ndarray, Sequence[str]]:
-    """Codes and labels, taking numbers as their own labels."""
-    if labels is not None:
-        return cells, labels
-    numbers = np.unique(cells[~np.isnan(cells)])
-    return np.where(np.isnan(cells), np.nan, np.searchsorted(numbers, cells)), [label(each) for each in numbers]
-
-
 def covariates(source: Source, names: Sequence[str]) -> dict[str, Covariate]:
     _refuse_infinite(source.values, names, "")
     return {name: _covariate(source.values[:, j], source.codings.get(j), name) for j, name in enumerate(names)}
@@ -107,10 +100,13 @@ def _covariate(cells: np.ndarray, coding: Coding | None, name: str) -> Covariate
         raise InputTypeError(
             f"The covariate {shown(name)} holds {coding.kind}. Make it numbers for a trend, or text for groups."
         )
-    occurring = (coding.labels[int(code)] for code in np.unique(cells[~np.isnan(cells)]))
-    labels = sorted(_named(occurring))
-    codes = {each: code for code, each in enumerate(labels)}
-    return Covariate(decode(cells, [codes.get(each, np.nan) for each in coding.labels]), tuple(labels))
+    # Of several spellings of one label, the commonest stands for all.
+    counts, spelling = np.bincount(cells[~np.isnan(cells)].astype(np.intp)), dict[str, str]()
+    for place in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        spelling.setdefault(key(coding.labels[place]), coding.labels[place].strip())
+    labels = sorted(_named(spelling.values()))
+    places = {key(each): place for place, each in enumerate(labels)}
+    return Covariate(decode(cells, [places.get(key(each), np.nan) for each in coding.labels]), tuple(labels))
 
 
 def _refuse_infinite(values: np.ndarray, names: Sequence[str], advice: str) -> None:

@@ -7,11 +7,13 @@ import numpy as np
 
 from fsdam.support.messages import InputError, listing, position, shown, word
 
-from .cells import Covariate, labelled
+from .cells import Covariate
+from .labels import key, labelled
 from .source import decode, label
 
 MOST_LEVELS = 2000  # of all covariates together
 FEW_NUMBERS = 12  # whole numbers with no more values than this, five rows to each, name groups: plates 1 to 8
+SMALL_GROUP = 10
 COMMON = (0.05, 5)  # the share and the number of rows that make a preserved level worth knowing in new rows
 
 
@@ -24,6 +26,7 @@ class Term(NamedTuple):
     centre: float = 0.0
     scale: float = 1.0
     common: int = 0  # how many of a preserved term's levels are; they come first
+    small: bool = False  # whether most of an adjusted term's groups have at most SMALL_GROUP rows, as participants do
 
 
 def terms_of(found: Mapping[str, Covariate], preserve: Sequence[str], weights: np.ndarray) -> tuple[Term, ...]:
@@ -54,9 +57,10 @@ def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray)
             "Leave it out."
         )
     term = Term(name, preserved, levels)
+    sizes = np.bincount(encoded(term, covariate).astype(np.intp))
     if not preserved:
-        return term
-    common = np.bincount(encoded(term, covariate).astype(np.intp)) >= max(COMMON[0] * n, COMMON[1])
+        return term._replace(small=bool(np.median(sizes) <= SMALL_GROUP))
+    common = sizes >= max(COMMON[0] * n, COMMON[1])
     return term._replace(levels=tuple(levels[j] for j in np.argsort(~common, kind="stable")), common=int(common.sum()))
 
 
@@ -71,8 +75,8 @@ def _refuse_missing(name: str, values: np.ndarray) -> None:
 def new_levels(term: Term, covariate: Covariate) -> list[str]:
     if term.levels is None:
         return []
-    codes, labels = labelled(*covariate)
-    return sorted({labels[int(code)] for code in np.unique(codes[~np.isnan(codes)])} - set(term.levels))
+    (places, labels), unknown = labelled(*covariate), np.isnan(encoded(term, covariate))
+    return sorted(labels[int(place)] for place in np.unique(places[unknown & ~np.isnan(places)]))
 
 
 def require_known(terms: Sequence[Term], found: Mapping[str, Covariate], calibrating: bool = False) -> None:
@@ -94,8 +98,19 @@ def encoded(term: Term, covariate: Covariate) -> np.ndarray:
     """Standardised numbers, or positions among the term's levels; NaN for what is missing or unknown."""
     if term.levels is None:
         return (covariate.values - term.centre) / term.scale
-    (codes, labels), places = labelled(*covariate), {level: place for place, level in enumerate(term.levels)}
-    return decode(codes, [places.get(each, np.nan) for each in labels])
+    (cells, labels), places = labelled(*covariate), {key(level): place for place, level in enumerate(term.levels)}
+    return decode(cells, [places.get(key(each), np.nan) for each in labels])
+
+
+def nested(terms: Sequence[Term], found: Mapping[str, Covariate]) -> list[tuple[Term, Term]]:
+    """Each preserved covariate that is constant within the levels of an adjusted one, with that one."""
+
+    def constant_within(values: np.ndarray, groups: np.ndarray) -> bool:
+        _, first, which = np.unique(groups, return_index=True, return_inverse=True)
+        return bool((values == values[first][which]).all() and np.ptp(values) > 0)
+
+    pairs = ((a, b) for a in terms if a.preserved for b in terms if b.levels and not b.preserved)
+    return [(a, b) for a, b in pairs if constant_within(found[a.name].values, found[b.name].values)]
 
 
 def remembered(term: Term) -> Term:

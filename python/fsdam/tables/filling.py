@@ -52,7 +52,7 @@ def completed(data: Any, table: Table, filled: np.ndarray, replaced: np.ndarray)
     places, values, codings = changes(table, filled, replaced)
     columns = dict(zip(places.tolist(), values.T, strict=True))
     if frame_names(data) is not None:
-        from . import frames  # noqa: PLC0415
+        from . import frames
 
         return frames.with_columns(data, columns, codings)
     array = np.array(data, dtype=object)

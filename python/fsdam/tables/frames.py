@@ -83,7 +83,7 @@ def with_columns(data: Any, columns: Mapping[int, np.ndarray], codings: Mapping[
 
 def _pandas_with(data: Any, numbers: Mapping[int, np.ndarray], labelled: Mapping[int, nw.Series[Any]]) -> Any:
     """Joined at once and by position: one column at a time takes minutes on a wide frame, and labels may repeat."""
-    from pandas import DataFrame, concat  # noqa: PLC0415 - polars' users need not wait for it
+    from pandas import DataFrame, concat
 
     kept = [place for place in range(data.shape[1]) if place not in numbers and place not in labelled]
     block = DataFrame(np.reshape(list(numbers.values()), (len(numbers), len(data))).T)

@@ -82,7 +82,7 @@ def from_columns(columns: Iterable[tuple[np.ndarray, Coding | None]], shape: tup
 
 def encode(cells: np.ndarray) -> tuple[np.ndarray, Coding | None]:
     """One column of any NumPy type, as numbers or codes."""
-    from pandas import factorize, isna  # noqa: PLC0415 - slow to import, and numeric matrices do without
+    from pandas import factorize, isna
 
     if cells.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {word('X')} must hold real numbers.")

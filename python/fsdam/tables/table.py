@@ -1,7 +1,7 @@
 """A user's table as markers and covariates."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -26,7 +26,6 @@ class Table(NamedTuple):
     # Where the user's table has each marker, and how it stores those that are not plain numbers.
     places: Sequence[int] = ()
     codings: Mapping[int, Coding] = {}
-    ranges: np.ndarray | None = None  # as in `Columns`
     coded: np.ndarray | None = None  # the cells that hold a code such as -999; None if there is none
 
     @property
@@ -52,7 +51,6 @@ class Columns(NamedTuple):
     constants: np.ndarray  # each constant variable's value, NaN for the others
     levels: Mapping[int, tuple[str, ...]] = {}  # each ordinal marker's labels, lowest first
     terms: tuple[Term, ...] = ()  # the covariates, the preserved ones last
-    ranges: np.ndarray | None = None  # (2, p): outside these, a value that is all nines is a code
 
     @property
     def kept(self) -> np.ndarray:
@@ -76,6 +74,15 @@ class Columns(NamedTuple):
         wide[...] = self.constants if fill is None else fill
         wide[..., self.kept] = values
         return wide
+
+    def with_constants(self, values: np.ndarray, table: Table | None = None) -> np.ndarray:
+        """Values (..., P) with the constant variables at their constants, or at their censored cells' own limits."""
+        if (varying := np.isnan(self.constants)).all():
+            return values
+        declared = table is not None and table.sides is not None and table.sides != 0
+        return np.where(
+            varying, values, self.constants if table is None else np.where(declared, table.values, self.constants)
+        )
 
     def locate(self, keys: Iterable[Any], argument: str) -> list[int]:
         """Positions of variables given by name or by position."""
@@ -114,13 +121,7 @@ def read(
     """
     if isinstance(data, Table):
         return data
-    if (header := frame_names(data)) is None:
-        source = data if isinstance(data, Source) else from_array(data)
-        header, take, width = source.names, source.take, source.values.shape[1]
-    else:
-        from . import frames  # noqa: PLC0415
-
-        take, width = partial(frames.take, data), len(header)
+    header, take, width = open_table(data)
     present = [name for name in map(str, optional) if name in (header or ())]
     set_apart = tuple(dict.fromkeys([*map(str, covariates), *present]))
     covariate_places = _places(header or (), set_apart, "named as covariates")
@@ -139,11 +140,27 @@ def read(
     return Table(values, names, sides, levels, found, places, markers.codings)
 
 
+def read_columns(data: Any, names: Sequence[str], which: str) -> dict[str, Covariate]:
+    """Some columns of a table, as covariates. `which` says in a message why they are wanted."""
+    header, take, _ = open_table(data)
+    return cells.covariates(take(_places(header or (), names, which)), names)
+
+
+def open_table(data: Any) -> tuple[tuple[str, ...] | None, Callable[[Sequence[int]], Source], int]:
+    """A table's column names if it has any, a function that takes some of its columns, and their number."""
+    if (header := frame_names(data)) is None:
+        source = data if isinstance(data, Source) else from_array(data)
+        return source.names, source.take, source.values.shape[1]
+    from . import frames
+
+    return header, partial(frames.take, data), len(header)
+
+
 def frame_names(data: Any) -> tuple[str, ...] | None:
     """A data frame's column names; None for anything else."""
     if isinstance(data, np.ndarray | Source):
         return None
-    from . import frames  # noqa: PLC0415 - an array, or a table from R, should not wait for narwhals
+    from . import frames
 
     return frames.names_of(data)
 

@@ -52,16 +52,22 @@ class Training(NamedTuple):
         return np.arange(len(self.table.values))[self.rows]
 
 
-def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), quiet: bool = False) -> Training:
-    """Select what can be learnt from, warn of constant columns, and refuse if too little is left."""
+def training_weights(table: Table, weights: Any) -> np.ndarray:
+    """`read_weights`, for a table that is large enough to learn from."""
     n, p = table.values.shape
     if p == 0:
         raise InputError(f"{word('X')} has 0 feature(s) (shape={(n, p)}) while a minimum of 1 is required.")
     _require_rows(n, "")
-    weights = read_weights(weights, n)
+    found = read_weights(weights, n)
+    _require_rows(int(np.count_nonzero(found)), " with positive weight")
+    return found
+
+
+def select_training(table: Table, weights: np.ndarray, preserve: Sequence[str] = (), quiet: bool = False) -> Training:
+    """Select what can be learnt from, warn of constant columns, and refuse if too little is left."""
+    n, p = table.values.shape
     rows: np.ndarray | slice = slice(None) if weights.all() else np.flatnonzero(weights)
     values = table.measurements[rows]
-    _require_rows(len(values), " with positive weight")
     constants = _constants(values, table.labels)
     if table.sides is not None:
         constants = _hardly_measured(values, table.sides[rows], constants)
@@ -71,7 +77,6 @@ def select_training(table: Table, weights: Any, preserve: Sequence[str] = (), qu
         constants,
         table.levels,
         terms_of(table.covariates, preserve, weights),
-        table.ranges,
     )
     if len(columns.kept) == 0:
         raise InputError(f"Every column of {word('X')} is constant, so no component is possible.")

@@ -102,7 +102,7 @@ def test_imputation_beats_the_best_linear_prediction(m):
 @every_estimator
 def test_global_state_is_left_alone(make, data):
     def state():
-        numpy_state = np.random.get_state()[1].tobytes()  # noqa: NPY002
+        numpy_state = np.random.get_state()[1].tobytes()
         return numpy_state, torch.get_rng_state().tolist(), torch.get_num_threads(), torch.is_grad_enabled()
 
     before = state()

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fsdam.engine.observation.learning import preparing
 from helpers import error, holed, least_agreement, panel, spearman
 from sklearn.decomposition import FactorAnalysis
 
 import fsdam
 from fsdam import MonotoneFactors
-from fsdam.engine.observation.learning import preparing
 
 
 def assays(n=300, p=9, m=3, seed=0):

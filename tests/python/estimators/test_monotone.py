@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from fsdam.engine.observation.learning import preparing
 from helpers import error, holed, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam
-from fsdam.engine.observation.learning import preparing
 
 
 def fit(data, m, **options):

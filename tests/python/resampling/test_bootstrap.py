@@ -5,13 +5,13 @@ import threading
 
 import numpy as np
 import pytest
+from fsdam.resampling.inference import intervals
 from helpers import QUICK, every_estimator, holed, panel, spearman
 from scipy.stats import norm
 
 import fsdam
 from fsdam.resampling import batches
 from fsdam.resampling.draws import Design
-from fsdam.resampling.inference import intervals
 from fsdam.tables import table, training
 
 

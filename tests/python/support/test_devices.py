@@ -8,10 +8,10 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from fsdam.engine.observation.learning import filling
 from helpers import QUICK, error, every_estimator, holed, largest_step_backwards, panel
 
 import fsdam
-from fsdam.engine.observation.learning import filling
 from fsdam.support import resources
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

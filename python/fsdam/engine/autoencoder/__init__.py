@@ -1,1 +1,1 @@
-"""What the methods share: networks, the loop over stages, and scoring."""
+"""What the three autoencoders share: networks, the loop over stages, and scoring."""

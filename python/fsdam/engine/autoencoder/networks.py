@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.machine.products import add_product, product
 from fsdam.engine.numerics.nested import combine
 
 
@@ -23,7 +22,7 @@ def unit_slopes(hidden: Tensor) -> Tensor:
 
 def _logistic_units(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     # tanh(a) = 2 sigmoid(2a) - 1, and PyTorch's sigmoid is several times faster on some CPUs.
-    return product(x, weights, bias, scale=2).sigmoid_()
+    return torch.baddbmm(bias, x, weights, beta=2, alpha=2).sigmoid_()
 
 
 class Network(NamedTuple):
@@ -35,7 +34,7 @@ class Network(NamedTuple):
     b_out: Tensor  # (B, 1, o)
     linear: Tensor  # (B, d, o), or (B, 0, o) for a network with no linear path
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, /) -> Tensor:
         folded = self._replace(w_out=2 * self.w_out, b_out=self.b_out - self.w_out.sum(1, keepdim=True))
         return folded.output(x, _logistic_units(x, self.w_in, self.b_in))
 
@@ -43,7 +42,7 @@ class Network(NamedTuple):
         return tanh_units(x, self.w_in, self.b_in)
 
     def output(self, x: Tensor, hidden: Tensor) -> Tensor:
-        out = product(hidden, self.w_out, self.b_out)
+        out = torch.baddbmm(self.b_out, hidden, self.w_out)
         return out.baddbmm_(x, self.linear) if self.linear.shape[1] else out
 
     def slopes(self, hidden: Tensor) -> Tensor:
@@ -58,16 +57,16 @@ class Network(NamedTuple):
 
     def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
         """Add to `gradient` what d loss / d output implies; return d loss / d (x @ w_in)."""
-        add_product(gradient.w_out, hidden.mT, d_out)
+        gradient.w_out.baddbmm_(hidden.mT, d_out)
         gradient.b_out.add_(d_out.sum(1, keepdim=True))
         if self.linear.shape[1]:
             gradient.linear.baddbmm_(x.mT, d_out)
-        return gradient.add_first_layer(x, hidden, product(d_out, self.w_out.mT))
+        return gradient.add_first_layer(x, hidden, torch.bmm(d_out, self.w_out.mT))
 
     def add_first_layer(self, x: Tensor, hidden: Tensor, d_hidden: Tensor) -> Tensor:
         """On a gradient: add what d loss / d hidden implies; return d loss / d (x @ w_in)."""
         d_inner = unit_slopes(hidden).mul_(d_hidden)
-        add_product(self.w_in, x.mT, d_inner)
+        self.w_in.baddbmm_(x.mT, d_inner)
         self.b_in.add_(d_inner.sum(1, keepdim=True))
         return d_inner
 
@@ -110,19 +109,19 @@ def views(flat: Tensor, like: Sequence[Network]) -> list[Network]:
 
 
 class Stage(NamedTuple):
-    """Stage m: code m = encoder(y) + earlier codes @ earlier, and a decoder of codes 1 ... m."""
+    """Stage m: score m = encoder(y) + earlier scores @ earlier, and a decoder of scores 1 ... m."""
 
     encoder: Network
     earlier: Tensor  # (B, m - 1, 1)
     decoder: Network
 
-    def extend(self, y: Tensor, codes: Tensor) -> Tensor:
-        """The earlier codes with this stage's beside them."""
-        return torch.cat([codes, self.encoder(y).baddbmm_(codes, self.earlier)], 2)
+    def extend(self, y: Tensor, scores: Tensor) -> Tensor:
+        """The earlier scores with this stage's beside them."""
+        return torch.cat([scores, self.encoder(y).baddbmm_(scores, self.earlier)], 2)
 
 
 class Lines(NamedTuple):
-    """t linear components of what m stages, whose codes are c, leave of a row:
+    """t linear components of what m stages, whose scores are c, leave of a row:
 
     z = left @ axes + c @ earlier + offset,    and left is rebuilt as z @ loadings
     """
@@ -135,11 +134,11 @@ class Lines(NamedTuple):
     def first(self, t: int) -> "Lines":
         return Lines(self.axes[..., :t], self.earlier[..., :t], self.offset[..., :t], self.loadings[:, :t])
 
-    def extend(self, left: Tensor, codes: Tensor) -> Tensor:
-        return torch.cat([codes, torch.baddbmm(self.offset, left, self.axes).baddbmm_(codes, self.earlier)], 2)
+    def extend(self, left: Tensor, scores: Tensor) -> Tensor:
+        return torch.cat([scores, torch.baddbmm(self.offset, left, self.axes).baddbmm_(scores, self.earlier)], 2)
 
     def decoder(self, curved: Network) -> Network:
-        """The last stage's decoder, with these codes as further inputs."""
+        """The last stage's decoder, with these scores as further inputs."""
         w_in = pad(curved.w_in, (0, 0, 0, self.loadings.shape[1]))
         return curved._replace(w_in=w_in, linear=torch.cat([curved.linear, self.loadings], 1))
 
@@ -160,45 +159,49 @@ class Autoencoder(NamedTuple):
         return self._replace(stages=self.stages[:m], lines=self.lines.first(t) if self.lines and t > 0 else None)
 
     def encode(self, y: Tensor) -> Tensor:
-        codes = y[..., :0]
+        scores = y[..., :0]
         for stage in self.stages:
-            codes = stage.extend(y, codes)
+            scores = stage.extend(y, scores)
             if self.sequential:
-                y = y - stage.decoder(codes)
-        return codes if self.lines is None else self.lines.extend(y - self.decode(codes), codes)
+                y = y - stage.decoder(scores)
+        return scores if self.lines is None else self.lines.extend(y - self.decode(scores), scores)
 
     def gradients(self, y: Tensor) -> Tensor:
         """The derivative of `encode`, (B, n, m, p), by the chain rule."""
-        codes, found, rebuilt = y[..., :0], y[:, :, None][:, :, :0], None
+        scores, found, rebuilt = y[..., :0], y[:, :, None][:, :, :0], None
         for stage in self.stages:
             own = stage.encoder.jacobian(stage.encoder.hidden(y)).mT
-            through = stage.earlier.mT[:, None]  # how this code moves with the earlier ones
+            through = stage.earlier.mT[:, None]  # how this score moves with the earlier ones
             if rebuilt is not None:  # it reads y less their reconstruction, whose Jacobian this is
                 through = through - own @ rebuilt.mT
-            codes, found = stage.extend(y, codes), torch.cat([found, own + through @ found], 2)
+            scores, found = stage.extend(y, scores), torch.cat([found, own + through @ found], 2)
             if self.sequential:
-                y = y - stage.decoder(codes)
-                rebuilt = self.jacobian(codes)
+                y = y - stage.decoder(scores)
+                rebuilt = self.jacobian(scores)
         if self.lines is None:
             return found
         own = self.lines.axes.mT[:, None]
-        through = self.lines.earlier.mT[:, None] - (self.jacobian(codes) @ own.mT).mT
+        through = self.lines.earlier.mT[:, None] - (self.jacobian(scores) @ own.mT).mT
         return torch.cat([found, (through @ found).add_(own)], 2)
 
-    def decode(self, codes: Tensor) -> Tensor:
-        """The reconstruction from the first j codes, (B, n, j) -> (B, n, p)."""
-        last, *others = (decoder(codes[..., :j]) for j, decoder in self._decoders(codes))
+    def central_gradients(self, like: Tensor) -> Tensor:
+        """The same at the centre of a table `like` this, (B, p, m). Encoders are nearly straight."""
+        return self.gradients(torch.zeros_like(like[:, :1]))[:, 0].mT
+
+    def decode(self, scores: Tensor) -> Tensor:
+        """The reconstruction from the first j scores, (B, n, j) -> (B, n, p)."""
+        last, *others = (decoder(scores[..., :j]) for j, decoder in self._decoders(scores))
         return sum(others, last)
 
-    def jacobian(self, codes: Tensor) -> Tensor:
+    def jacobian(self, scores: Tensor) -> Tensor:
         """The derivative of `decode`, (B, n, j, p)."""
-        *others, total = (decoder.jacobian(decoder.hidden(codes[..., :j])) for j, decoder in self._decoders(codes))
+        *others, total = (decoder.jacobian(decoder.hidden(scores[..., :j])) for j, decoder in self._decoders(scores))
         for part in others:
             total[:, :, : part.shape[2]] += part
         return total
 
-    def _decoders(self, codes: Tensor) -> list[tuple[int, Network]]:
-        m = codes.shape[2]
+    def _decoders(self, scores: Tensor) -> list[tuple[int, Network]]:
+        m = scores.shape[2]
         if lines := self.first(m).lines:
             return [(m, lines.decoder(self.stages[-1].decoder))]
         return [(j, self.stages[j - 1].decoder) for j in range(1 if self.sequential else m, m + 1)]

@@ -1,15 +1,33 @@
-"""What the model says of each marker: its direction among the factors, its curve and its noise."""
+"""What the model says of each marker: its link, its direction among the factors, its curve and its noise."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from fsdam.engine.gaussian.intervals import Intervals
+
 from .splines import KNOTS, REACH, Splines, basis
 
 
+class Links(NamedTuple):
+    """Of the markers' working values y. With means of 0 and slopes of 1, link(y) = y."""
+
+    means: Tensor  # (B, p, 1), over a standard normal y
+    slopes: Tensor  # (B, p, KNOTS)
+
+    def splines(self) -> Splines:
+        return Splines.of(self.means, self.slopes)
+
+    def apply(self, cells: Intervals) -> Intervals:
+        splines = self.splines()
+        if cells.complete:
+            return cells.map(lambda y: splines.at(y)[0])
+        return cells.map(lambda end: splines.at(end)[0].where(end.isfinite(), end))
+
+
 class Markers(NamedTuple):
-    """y_j = g_j(direction_j . z) + noise_j, for independent standard normal z."""
+    """link_j(y_j) = g_j(direction_j . z) + noise_j, for independent standard normal z."""
 
     directions: Tensor  # (B, p, m), of length 1, so that each index is standard normal too
     means: Tensor  # (B, p, 1): of g

@@ -5,8 +5,8 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from fsdam.engine.numerics.pca import sign_of
-from fsdam.engine.numerics.solvers import lbfgs
+from fsdam.engine.numerics.lowrank import sign_of
+from fsdam.engine.numerics.solvers import lbfgs_
 
 from .markers import Markers
 
@@ -78,5 +78,5 @@ def quartimin(loadings: Tensor) -> Tensor:
         gradient.copy_(((by_axes - axes * (axes * by_axes).sum(1, keepdim=True)) / lengths).flatten(1))
         return (squares * others).sum((1, 2)) / (4 * p)
 
-    lbfgs(criterion, free, gradient, 1000, 1e-10, lambda: None)
+    lbfgs_(criterion, free, gradient, 1000, 1e-10, lambda: None)
     return columns / columns.norm(dim=1, keepdim=True)

@@ -1,95 +1,91 @@
-"""The joint model with its observation model: how it is fitted to prepared tables, and used on new rows."""
+"""A fitted joint model as a `Scorer`: its scores are posterior means."""
 
-from collections.abc import Callable
+import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.autoencoder.incomplete import linear_remainder, optimism
-from fsdam.engine.autoencoder.scoring import Curvature, where_seen
-from fsdam.engine.autoencoder.stages import Fit
-from fsdam.engine.machine.blocks import row_blocks
-from fsdam.engine.numerics.pca import sign_of
-from fsdam.engine.numerics.regression import solve
+from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.learning.preparing import Prepared
+from fsdam.engine.observation.method import Structure, where_seen
 from fsdam.engine.observation.observer import Observer
 
-from .estimation.method import Evidence, Joint
-from .factors import Factors
-from .posterior import infer
+from .markers import Links, Markers
+from .posterior import infer, measured_in, variances
+from .rotation import pattern
+from .splines import REACH
+
+AVERAGE = np.polynomial.hermite_e.hermegauss(6)
 
 
 class FactorScorer(NamedTuple):
-    """A `Scorer` whose codes are posterior means."""
+    """The factors are z @ axes. Each marker's index is linear in them, so its curve is monotone in every one."""
 
     observer: Observer
-    factors: Factors
-    curvature: Curvature | None = None
+    markers: Markers
+    links: Links
+    axes: Tensor  # (B, m, m)
+    size: Tensor  # (B, 1, 1): the effective number of rows that it was fitted to
 
     @property
     def n_components(self) -> int:
-        return self.factors.axes.shape[2]
+        return self.axes.shape[2]
 
-    def codes(self, cells: Intervals, m: int | None = None) -> Tensor:
-        return where_seen(cells, self.factors.scores(infer(self.factors.markers, cells)[0])[..., :m])
+    def structure(self) -> Structure:
+        return Structure(
+            pattern(self.markers.loadings(), self.axes), self.markers.uniquenesses(), self.axes.mT @ self.axes
+        )
 
-    def decode(self, codes: Tensor) -> Tensor:
-        return self.factors.signal(codes)
+    def link(self, cells: Intervals) -> Intervals:
+        return self.links.apply(cells)
+
+    def unlink(self, signal: Tensor) -> Tensor:
+        return self.links.splines().inverse(signal)
+
+    def scores(self, cells: Intervals, m: int | None = None) -> Tensor:
+        return where_seen(cells, infer(self.markers, self.link(cells))[0].mean @ self.axes[..., :m])
 
     def standard_errors(self, cells: Intervals) -> Tensor:
-        return where_seen(cells, self.factors.standard_errors(cells, infer(self.factors.markers, cells)[0]))
+        """Posterior standard deviations, (B, n, m), with what n rows leave uncertain of the factors themselves.
+
+        Only the rows' ranks say where a score f lies on the normal scale, so that place has a sample quantile's
+        variance, Phi(f) Phi(-f) / (n phi(f)^2). And the factors are uncorrelated in the sample, where the true ones
+        have correlations of variance 1 / n; each of a pair takes up half of theirs.
+        """
+        q = infer(self.markers, linked := self.link(cells))[0]
+        scores, given_the_model = q.mean @ self.axes, variances(self.markers, linked, q, self.axes)
+        place = scores.clamp(-REACH, REACH)
+        quantile = torch.special.ndtr(place) * torch.special.ndtr(-place) * 2 * torch.pi * place.square().exp()
+        others = q.mean.square().sum(2, keepdim=True) - scores.square()
+        return where_seen(cells, (given_the_model + (quantile + others.clamp_min(0) / 4) / self.size).sqrt())
+
+    def signal(self, scores: Tensor) -> Tensor:
+        """The markers on their curves at these scores, (B, n, p). Factors left off the end are averaged over."""
+        directions, j = pattern(self.markers.directions, self.axes), scores.shape[2]
+        indices = scores @ directions[..., :j].mT
+        if j == directions.shape[2]:
+            return self.markers.curves().at(indices)[0]
+        return mean_curves(
+            self.markers, indices, (self.axes[..., j:] @ directions[..., j:].mT).norm(dim=1, keepdim=True)
+        )
+
+    def predict_gaps(self, sample: Sample, scores: Tensor, errors: Tensor) -> Tensor:
+        """The scores come from the seen cells' posterior already."""
+        return self.unlink(self.signal(scores))
+
+    def log_likelihood(self, cells: Intervals) -> Tensor:
+        """Each row's bound, (B, n, 1), with a measured cell's density that of its standardised working value."""
+        log_slopes, measured = self.links.splines().at(cells.filled(0))[1].log_(), measured_in(cells)
+        jacobian = (log_slopes if measured is None else log_slopes * measured).sum(2, keepdim=True)
+        return infer(self.markers, self.link(cells))[1] + jacobian
 
 
-def fit_factors(
-    data: Prepared, method: Joint, m: int, starts: Starts, tick: Callable[[], None], find: bool = False
-) -> Fit:
-    """Fit m factors, or `find` a number up to m.
-
-    A posterior costs far more than an encoder's code, so of a long table only the rows that were fitted are scored.
-    They are the result's `data.sample` and `data.face`.
-    """
-    data = _fitted_rows(data)
-    sample, rows = data.sample, Evidence(data.cells, data.sample.y, data.weights, starts)
-    factors, solution = (method.find if find else method.fit)(rows, m, tick)
-    (_, n, p), m = sample.y.shape, factors.axes.shape[2]
-    blocks = map(data.cells.rows, row_blocks(n, p, data.weights.device))
-    codes = torch.cat([factors.scores(infer(factors.markers, block)[0]) for block in blocks], 1)
-
-    def errors(j: int) -> Tensor:
-        found = sample.errors(lambda block: factors.signal(codes[:, block, :j]))
-        if sample.seen is None:
-            return found
-        line = _StraightScores.of(factors, j)
-        return (found + optimism(sample, linear_remainder(sample, line, line.encode(sample.y)))).clamp_min(0)
-
-    each = torch.cat([data.variances, *(errors(j + 1) for j in range(m))], 1)
-    directions = list(sign_of(factors.loadings()).mT.split(1, 1))
-    return Fit(data, FactorScorer(data.observer, factors), codes, each, [solution] * m, directions)
-
-
-def _fitted_rows(data: Prepared) -> Prepared:
-    if data.whole:
-        return data._replace(sample=data.sample.rows(slice(None)))
-    seen = data.cells.seen_if_gaps()
-    sample = Sample(data.observer.expected(data.cells), seen, data.weights, data.sample.doubt)
-    return data._replace(sample=sample, face=Sample(data.cells.values, sample.seen, data.weights))
-
-
-class _StraightScores(NamedTuple):
-    """The first m scores of complete rows under the straightened model."""
-
-    weights: Tensor  # (B, p, m)
-
-    @classmethod
-    def of(cls, factors: Factors, m: int) -> "_StraightScores":
-        loadings, noise = factors.markers.straightened()
-        information = loadings.mT @ (loadings / noise)
-        information.diagonal(dim1=1, dim2=2).add_(1)
-        return cls(solve(information, (loadings / noise).mT).mT @ factors.axes[..., :m])
-
-    def encode(self, y: Tensor) -> Tensor:
-        return y @ self.weights
+def mean_curves(markers: Markers, indices: Tensor, spread: Tensor) -> Tensor:
+    """E g(u), for normal indices u with these means (B, n, p) and standard deviations."""
+    curves = markers.curves()
+    terms = (
+        float(weight) * curves.at(indices + float(node) * spread)[0] for node, weight in zip(*AVERAGE, strict=True)
+    )
+    return sum(terms, next(terms)) / math.sqrt(2 * math.pi)

@@ -1,4 +1,4 @@
-"""Increasing curves of a standard normal index u.
+"""Increasing curves of a variable u that is roughly standard normal: an index of the factors, or a marker.
 
 A curve is given by its positive slopes at equally spaced knots. The slope is linear between knots and constant
 beyond them, so the curve is a quadratic spline that rises everywhere, and is straight outside the knots.
@@ -57,6 +57,17 @@ def basis(device: torch.device) -> Basis:
     return Basis(*(tensor(part, device) for part in parts))
 
 
+def piece_of(u: Tensor) -> Tensor:
+    return (u + (REACH + SPACING)).mul_(1 / SPACING).nan_to_num_().clamp_(0, KNOTS).int()
+
+
+def basis_at(u: Tensor) -> tuple[Tensor, Tensor]:
+    """The basis curves' values and slopes, (..., KNOTS)."""
+    constant, linear, quadratic = basis(u.device).polynomials.mT[:, piece_of(u)]
+    linear = torch.addcmul(linear, quadratic, u[..., None])
+    return constant.addcmul_(linear, u[..., None]), linear.addcmul_(quadratic, u[..., None])
+
+
 class Splines(NamedTuple):
     """One curve for each variable of each member, laid out for looking up."""
 
@@ -68,25 +79,40 @@ class Splines(NamedTuple):
         """From each curve's mean, (B, p, 1), and its slopes at the knots, (B, p, KNOTS)."""
         coefficients = slopes.flatten(0, 1) @ basis(slopes.device).polynomials
         coefficients[0].add_(means.flatten(0, 1))
-        first = torch.arange(0, means.numel() * PIECES, PIECES, device=slopes.device)
+        first = torch.arange(0, means.numel() * PIECES, PIECES, device=slopes.device, dtype=torch.int32)
         return cls(coefficients.flatten(1), first.view(len(slopes), 1, -1))
 
     def pieces(self, u: Tensor) -> Tensor:
-        """The place of the piece that each index (..., B, n, p) falls in, flattened."""
-        piece = (u + (REACH + SPACING)).mul_(1 / SPACING).nan_to_num_().clamp_(0, KNOTS)
-        return piece.long().add_(self.first).flatten()
+        """The place of the piece that each of u (..., B, n, p) falls in, flattened."""
+        return piece_of(u).add_(self.first).flatten()
 
-    def at(self, u: Tensor) -> tuple[Tensor, Tensor]:
+    def at(self, u: Tensor, pieces: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """g(u) and g'(u)."""
-        pieces = self.pieces(u)
+        pieces = self.pieces(u) if pieces is None else pieces
         constant, linear, quadratic = (row.index_select(0, pieces).view(u.shape) for row in self.coefficients)
         linear.addcmul_(quadratic, u)
         return constant.addcmul_(linear, u), linear.addcmul_(quadratic, u)
 
-    def gradient(self, u: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The derivatives of the sum of weights * g(u) in the means and in the slopes."""
-        pieces, sums = self.pieces(u), torch.zeros_like(self.coefficients)
-        for row, terms in zip(sums, (weights, times_u := weights * u, times_u * u), strict=True):
+    def inverse(self, values: Tensor) -> Tensor:
+        """The u (B, n, p) at which the curves have these values."""
+        members, _, p = self.first.shape
+        knots = torch.linspace(-REACH, REACH, KNOTS, dtype=values.dtype, device=values.device)
+        heights, slopes = (part.mT.contiguous() for part in self.at(knots[:, None].expand(members, -1, p)))
+        piece = torch.searchsorted(heights, values.mT.contiguous())
+        start = (piece - 1).clamp_min_(0)
+        rise, slope = values - heights.gather(2, start).mT, slopes.gather(2, start).mT
+        bend = self.coefficients[2].take(piece.mT + self.first)
+        # The root of slope d + bend d^2 = rise, in the form that holds for a straight piece too.
+        return knots.take(start.mT) + 2 * rise / (slope + (slope.square() + 4 * bend * rise).clamp_min(0).sqrt())
+
+    def gradient(
+        self, u: Tensor, pieces: Tensor, of_values: Tensor, of_slopes: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The derivatives of the sum of of_values * g(u) + of_slopes * g'(u), in the means and in the knots' slopes."""
+        linear = of_values * u if of_slopes is None else torch.addcmul(of_slopes, of_values, u)
+        quadratic = linear * u if of_slopes is None else (linear + of_slopes).mul_(u)
+        sums, pieces = torch.zeros_like(self.coefficients), pieces.long()
+        for row, terms in zip(sums, (of_values, linear, quadratic), strict=True):
             row.scatter_add_(0, pieces, terms.flatten())
         sums, members = sums.view(3, -1, PIECES), (len(self.first), -1)
         slopes = (sums @ basis(u.device).polynomials.mT).sum(0)

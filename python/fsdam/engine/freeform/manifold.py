@@ -1,4 +1,4 @@
-"""Starting codes for a free-form autoencoder: the principal components, and Isomap's."""
+"""Starting scores for a free-form autoencoder: the principal components, and Isomap's."""
 
 import numpy as np
 from scipy.linalg import eigh
@@ -45,6 +45,6 @@ def _scaling(to_landmarks: np.ndarray, between: np.ndarray, m: int) -> np.ndarra
     squares = between**2
     centred = squares - squares.mean(0) - squares.mean(1)[:, None] + squares.mean()
     axes = eigh(centred, subset_by_index=(0, min(m, len(between)) - 1))[1]
-    scores = to_landmarks**2 @ axes
-    scores = (scores - scores.mean(0)) / np.maximum(scores.std(0), 1e-12)
-    return np.pad(scores, ((0, 0), (0, m - scores.shape[1])))
+    coordinates = to_landmarks**2 @ axes
+    coordinates = (coordinates - coordinates.mean(0)) / np.maximum(coordinates.std(0), 1e-12)
+    return np.pad(coordinates, ((0, 0), (0, m - coordinates.shape[1])))

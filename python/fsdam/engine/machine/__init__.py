@@ -1,1 +1,1 @@
-"""How the engine uses the machine: devices, threads, memory and the faster of two libraries. No statistics."""
+"""How the engine uses the machine: devices, threads and blocks. No statistics."""

@@ -9,23 +9,25 @@ from torch import Tensor
 
 from .runtime import computing, survive_fork
 
-BLOCK_CELLS = {"cpu": 2**18, "cuda": 2**23}  # imputing takes about 25 times a block
+CPU_CELLS, GPU_CELLS = 2**18, 2**23  # in a block; imputing takes about 25 times that
+FEWEST_ROWS = 32  # in a block, to pay for reading a wide model's weights
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
-def blocks(count: int, cells: int, device: torch.device, fewest: int = 1) -> list[slice]:
+def blocks(count: int, cells: int, device: torch.device, fewest: int = FEWEST_ROWS) -> list[slice]:
     """Split `count` things of so many cells each into blocks that stay in a CPU's cache, or that keep a GPU busy."""
-    step = max(fewest, BLOCK_CELLS[device.type] // cells)
+    step = max(fewest, (CPU_CELLS if device.type == "cpu" else GPU_CELLS) // max(cells, 1))
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
-def row_blocks(n: int, width: int, device: torch.device, units: int = 64) -> list[slice]:
-    """Blocks of rows for a model with so many hidden `units`, long enough to pay for reading its weights."""
-    return blocks(n, max(width, units), device, fewest=256)
+def row_blocks(shape: Sequence[int], device: torch.device) -> list[slice]:
+    """Blocks of the rows of a table (..., n, p). A narrow one's are no longer, since hidden units and factors take room too."""
+    return blocks(shape[-2], max(shape[-1], 20), device)
 
 
-def over_blocks(work: Callable[[slice], Result], parts: Sequence[slice], device: torch.device) -> Iterator[Result]:
+def over_blocks(work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device) -> Iterator[Result]:
     """`work` on each block, in order. Many are shared out among the user's threads, a block to each at a time.
 
     That is faster than sharing each operation, most of which are too small or too irregular for it.
@@ -36,7 +38,7 @@ def over_blocks(work: Callable[[slice], Result], parts: Sequence[slice], device:
         yield from map(work, parts)
         return
 
-    def alone(part: slice) -> Result:
+    def alone(part: Part) -> Result:
         with computing():
             return work(part)
 
@@ -47,7 +49,7 @@ def over_blocks(work: Callable[[slice], Result], parts: Sequence[slice], device:
 def by_variables(work: Callable[..., Tensor], tables: Sequence[Tensor], dim: int, copies: int = 1) -> Tensor:
     """`work` that takes each variable of the `tables` by itself, in blocks along `dim`. It makes so many `copies`."""
     first = tables[0]
-    parts = blocks(first.shape[dim], copies * first.numel() // first.shape[dim], first.device)
+    parts = blocks(first.shape[dim], copies * first.numel() // first.shape[dim], first.device, 1)
     if len(parts) == 1:
         return work(*tables)
     before = (slice(None),) * dim

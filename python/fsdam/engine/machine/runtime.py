@@ -1,7 +1,7 @@
-"""Where and how tensors are computed: threads, devices, forked processes and CUDA graphs."""
+"""Where and how tensors are computed: threads, devices and forked processes."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock, get_ident
 
@@ -9,15 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .memory import reusing_memory
-
 CPU = torch.device("cpu")
 PEAK_COPIES = 7  # of its data, that a fit holds at once
 THREADED_CELLS = 400_000  # a smaller table is fitted by one thread
 
 _IMPORTED_IN = os.getpid()
 _callers: dict[int, int] = {}  # the threads that are in the engine, each with the user's number of threads
-_entrance = Lock()  # held to enter or leave, and to keep others out
+_entrance = Lock()  # held to enter or leave
 
 
 def survive_fork() -> None:
@@ -36,7 +34,7 @@ def computing(cells: float = 0) -> Iterator[None]:
     """
     survive_fork()
     try:
-        with torch.inference_mode(), _threads(cells >= THREADED_CELLS), reusing_memory(cells):
+        with torch.inference_mode(), _threads(cells >= THREADED_CELLS):
             yield
     except torch.cuda.OutOfMemoryError as error:
         raise MemoryError(
@@ -72,8 +70,7 @@ def has_gpu(index: int | None = None) -> bool:
     if os.getpid() != _IMPORTED_IN or not torch.cuda.is_available() or (index or 0) >= torch.cuda.device_count():
         return False
     try:
-        with _entrance:
-            return torch.ones(1, device=gpu(index)).add_(1).item() == 2
+        return torch.ones(1, device=gpu(index)).add_(1).item() == 2
     except RuntimeError:
         return False
 
@@ -95,32 +92,11 @@ def home(n_bytes: int, device: torch.device) -> torch.device:
     return device
 
 
-def replayable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """Wrap an in-place step that never reads a value back, so that a GPU replays it as a graph."""
-    if device.type != "cuda":
-        return step
-    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-    warm = captured = False
+def argsort(series: Tensor) -> Tensor:
+    """Along the last axis. On a CPU, NumPy's is several times as fast."""
+    return torch.from_numpy(np.argsort(series.numpy())) if series.device == CPU else series.argsort()
 
-    def replay() -> None:
-        nonlocal warm, captured
-        with torch.cuda.device(device):
-            if not warm:  # libraries set up their workspaces, which capture forbids
-                side.wait_stream(torch.cuda.current_stream())
-                with torch.cuda.stream(side):
-                    step()
-                torch.cuda.current_stream().wait_stream(side)
-                warm = True
-                return
-            if not captured:
-                # No other thread may use CUDA during a capture, so it waits for a moment when this one is alone.
-                with _entrance:
-                    if captured := _callers.keys() <= {get_ident()}:
-                        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-                            step()  # is recorded, and does not run
-            if captured:
-                graph.replay()
-            else:
-                step()
 
-    return replay
+def nonzero(mask: Tensor) -> Tensor:
+    """The places of a mask's true cells, counted through all of it. On a CPU, NumPy's is several times as fast."""
+    return torch.from_numpy(np.flatnonzero(mask.numpy())) if mask.device == CPU else mask.flatten().nonzero()[:, 0]

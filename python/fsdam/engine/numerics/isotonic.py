@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .ranks import Ordering
-from .sample import TINY
+from .solvers import TINY
 
 
 def all_pairs(series: Tensor, row_weights: Tensor) -> Tensor:

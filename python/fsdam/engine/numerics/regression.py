@@ -46,37 +46,58 @@ def solve(gram: Tensor, cross: Tensor) -> Tensor:
     return torch.cholesky_solve(cross, factor(gram))
 
 
-def inverses(matrices: Tensor) -> Tensor:
-    """Of N positive definite matrices (k, k, N), which it takes over.
+def inverses_(matrices: Tensor) -> Tensor:
+    """Of N positive definite matrices (k, k, N)."""
+    if _worth_sweeping(matrices):
+        _sweep_(matrices)
+        return matrices
+    return torch.linalg.inv(matrices.permute(2, 0, 1)).permute(1, 2, 0)
 
-    LAPACK takes them one by one. For many small ones it is over twice as fast to sweep all of them at once on each
-    pivot j in turn (Goodnight 1979), which leaves minus the inverse:
 
-        a_il <- a_il - a_ij a_jl / a_jj,    a_ij <- a_ij / a_jj,    a_jj <- -1 / a_jj
+def inverses_and_log_determinants(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """Of symmetric matrices (..., k, k). The second, (...), is NaN where one is not positive definite."""
+    stacked = matrices.flatten(0, -3).permute(1, 2, 0)
+    if not _worth_sweeping(stacked):
+        root, failed = torch.linalg.cholesky_ex(matrices)
+        logs = 2 * root.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+        return torch.linalg.inv_ex(matrices).inverse.mT, logs.masked_fill_(failed.bool(), torch.nan)
+    logs = _sweep_(stacked := stacked.clone(memory_format=torch.contiguous_format)).log_().sum(0)
+    return stacked.permute(2, 0, 1).reshape(matrices.shape), logs.view(matrices.shape[:-2])
+
+
+def _worth_sweeping(matrices: Tensor) -> bool:
+    """LAPACK takes matrices one by one. For many small ones it is over twice as fast to sweep all at once."""
+    return len(matrices) <= 12 and matrices.shape[2] >= 40 * len(matrices)
+
+
+def _sweep_(matrices: Tensor) -> Tensor:
+    """Invert by sweeping on each pivot j in turn, which leaves minus the inverse, and give the pivots:
+
+    a_il <- a_il - a_ij a_jl / a_jj,    a_ij <- a_ij / a_jj,    a_jj <- -1 / a_jj
     """
-    k, _, count = matrices.shape
-    if k > 12 or count < 500:
-        return torch.linalg.inv(matrices.permute(2, 0, 1)).permute(1, 2, 0)
-    for j in range(k):
+    pivots = []
+    for j in range(len(matrices)):
         column = matrices[j].clone()
+        pivots.append(column[j])
         row = column / column[j]
         matrices.addcmul_(column[:, None], row, value=-1)
         row[j] = -1 / column[j]
         matrices[j], matrices[:, j] = row, row
-    return matrices.neg_()
+    matrices.neg_()
+    return torch.stack(pivots)
 
 
-def regression(values: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
-    """The coefficients of weighted least squares on 1 and the codes."""
-    design = torch.cat([torch.ones_like(weights), codes], 2)
+def regression(values: Tensor, scores: Tensor, weights: Tensor) -> Tensor:
+    """The coefficients of weighted least squares on 1 and the scores."""
+    design = torch.cat([torch.ones_like(weights), scores], 2)
     weighted = (design * weights).mT
     return solve(weighted @ design, weighted @ values)
 
 
-def regress_out(values: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def regress_out(values: Tensor, scores: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Those coefficients, and the residuals."""
-    coefficients = regression(values, codes, weights)
-    return coefficients, (values - coefficients[:, :1]).baddbmm_(codes, coefficients[:, 1:], alpha=-1)
+    coefficients = regression(values, scores, weights)
+    return coefficients, (values - coefficients[:, :1]).baddbmm_(scores, coefficients[:, 1:], alpha=-1)
 
 
 def signed_ridge(equations: Equations, n_free: int, signs: Tensor) -> tuple[Tensor, Tensor]:

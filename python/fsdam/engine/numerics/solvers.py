@@ -7,10 +7,7 @@ import torch
 from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
-from fsdam.engine.machine.runtime import replayable
-
-from .sample import TINY
-
+TINY = 1e-300  # keeps 0 / 0 at 0
 RECORD_EVERY = 100
 SPLITTING_SHIFT = 0.3  # near the middle of the spectrum of a Hessian with unit diagonal
 SPLITTING_STEPS = 20  # between two checks of convergence
@@ -87,7 +84,7 @@ def conjugate_gradients(times: Callable[[Tensor], Tensor], target: Tensor, inver
     return x
 
 
-def lbfgs(
+def lbfgs_(
     objective: Objective, x: Tensor, gradient: Tensor, max_iter: int, tol: float, tick: Callable[[], None]
 ) -> Solution:
     """Minimise in place by L-BFGS, until the loss falls by less than `tol` in 100 iterations.
@@ -141,7 +138,7 @@ def newton_step(moves: Tensor, changes: Tensor, initial: Callable[[Tensor], Tens
     return scaled.baddbmm_(second.mT, moves)[:, 0]
 
 
-def adam(
+def adam_(
     objective: Objective,
     x: Tensor,
     gradient: Tensor,
@@ -157,28 +154,19 @@ def adam(
     mean, square = torch.zeros_like(x), torch.zeros_like(x)
     loss = objective()
     running, rises, iterations = torch.ones_like(loss), torch.zeros_like(loss), torch.ones_like(loss)
-    # 1 - beta^t for both moments, held on the device so that a captured step can advance them.
-    warmed, rates = x.new_zeros(2), x.new_tensor([0.1, 0.001])
-    one, (first, second) = torch.ones_like(warmed), warmed
-
-    def advance() -> None:
-        warmed.lerp_(one, rates)
+    history = [loss]
+    for epoch in range(1, epochs):
         mean.lerp_(gradient, 0.1)
         square.lerp_(gradient.square(), 0.001)
-        x.addcdiv_(mean * (running / first)[:, None], (square / second).sqrt_().add_(1e-8), value=-1e-4)
+        spread = (square / (1 - 0.999**epoch)).sqrt_().add_(1e-8)
+        x.addcdiv_(mean * running[:, None], spread, value=-1e-4 / (1 - 0.9**epoch))
         if floor is not None:
             x.clamp_min_(floor)
-        new = objective()
-        iterations.add_(running)
-        rises.add_(1).mul_(new > loss)
-        running.mul_(rises < 50)
+        last, loss = loss, objective()
+        iterations += running
+        running.mul_(rises.add_(1).mul_(loss > last) < 50)
         if tol:
-            running.mul_((new - loss).abs_() >= tol * loss)
-        loss.copy_(new)
-
-    step, history = replayable(advance, x.device), [loss.clone()]
-    for epoch in range(1, epochs):
-        step()
+            running.mul_((loss - last).abs_() >= tol * last)
         tick()
         if epoch % RECORD_EVERY == 0:
             history.append(loss.where(iterations > epoch, torch.nan))

@@ -1,1 +1,1 @@
-"""The observation model: how a cell relates to the quantity behind it."""
+"""What all methods share: the way from intervals to the rows that they are trained on, and the uses of a fit."""

@@ -10,9 +10,9 @@ from .recipe import PRECISION
 
 
 def draw_stage(generators: list[torch.Generator], p: int, k: int, m: int) -> list[Network]:
-    """An encoder from p variables to one code, and a decoder from m codes, for each member's own stream."""
+    """An encoder from p variables to one score, and a decoder from m scores, for each member's own stream."""
     encoder, decoder = _draw_network(generators, p, k, 1), _draw_network(generators, m, k, p)
-    # The recipe draws the new code's weights first; a stage here takes that code last.
+    # The recipe draws the new score's weights first; a stage here takes that score last.
     return [encoder, decoder._replace(w_in=decoder.w_in.roll(-1, 1))]
 
 

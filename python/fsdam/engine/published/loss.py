@@ -1,9 +1,9 @@
 """One stage's loss: equations 1 and 2 of the paper, and CRAN FSDAM's variants.
 
-    loss = mean (y_ij - f_j(u_i))^2  +  tau1 mean max(-slope, 0)  +  tau2 sum_l |cov(code, earlier code l)|
+    loss = mean (y_ij - f_j(u_i))^2  +  tau1 mean max(-slope, 0)  +  tau2 sum_l |cov(score, earlier score l)|
 
 The constraint says where the slopes are taken. "observed": at the rows. "grid": in the first stage at evenly spaced
-codes; in later ones at the rows, and with weight tau3 on a grid where the earlier codes are at their medians.
+scores; in later ones at the rows, and with weight tau3 on a grid where the earlier scores are at their medians.
 "differences": between neighbouring rows, in place of derivatives. "clamp" and "none": nowhere.
 """
 
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.autoencoder.networks import Network, views
-from fsdam.engine.machine.blocks import row_blocks
+from fsdam.engine.machine.blocks import blocks
 from fsdam.engine.numerics.sample import Sample
 
 from . import terms
@@ -24,7 +24,7 @@ class _Block(NamedTuple):
     """Some rows' part of each tensor that the loss reads."""
 
     y: Tensor
-    earlier: Tensor  # the earlier codes that the decoder sees
+    earlier: Tensor  # the earlier scores that the decoder sees
     error_weights: Tensor
     slope_weights: Tensor
 
@@ -46,7 +46,7 @@ class PenalisedError:
         self.deviations = (earlier - weights.mT @ earlier) * weights
         first, k = earlier.shape[2] == 0, recipe.hidden_units
 
-        self.rows = row_blocks(n, k, x.device)
+        self.rows = blocks(n, k, x.device)
         whole = _Block(sample.y, self.earlier, weights * (2 / p), weights * (n * recipe.weight(recipe.tau1, n * p)))
         self.blocks = [_Block(*(part[:, rows].to(x) for part in whole)) for rows in self.rows]
 
@@ -57,45 +57,45 @@ class PenalisedError:
         if self.grid_weight:
             medians = self.earlier.sort(1).values[:, (n - 1) // 2 : n // 2 + 1].mean(1, keepdim=True)
             fractions = torch.linspace(0, 1, points, dtype=x.dtype, device=x.device)[:, None]
-            parts = (fractions[block] for block in row_blocks(points, k, x.device))
+            parts = (fractions[block] for block in blocks(points, k, x.device))
             self.grid = [(medians.expand(-1, len(part), -1), part) for part in parts]
 
     def __call__(self) -> Tensor:
         self.gradient.zero_()
-        # The penalties need all the codes before any row's gradient is known. Only the last block's
+        # The penalties need all the scores before any row's gradient is known. Only the last block's
         # units are kept for the way back, which therefore starts there.
         pieces = [self.encoder.output(block.y, hidden := self.encoder.hidden(block.y)) for block in self.blocks]
-        code = torch.cat(pieces, 1) if pieces[1:] else pieces[0]
-        loss, d_code = terms.covariance_penalty(code, self.deviations, self.tau2)
+        score = torch.cat(pieces, 1) if pieces[1:] else pieces[0]
+        loss, d_score = terms.covariance_penalty(score, self.deviations, self.tau2)
         if self.difference_weight:
-            loss += self._between_rows(code, d_code)
+            loss += self._between_rows(score, d_score)
         if self.grid_weight:
-            loss += self._on_grid(code)
+            loss += self._on_grid(score)
         for rows, block, piece in zip(self.rows[::-1], self.blocks[::-1], pieces[::-1], strict=True):
             part, d_activations = self._at_rows(block, piece)
             loss += part
             if block is not self.blocks[-1]:
                 hidden = self.encoder.hidden(block.y)
-            d_piece = torch.baddbmm(d_code[:, rows], d_activations, self.decoder.w_in[:, -1:].mT)
+            d_piece = torch.baddbmm(d_score[:, rows], d_activations, self.decoder.w_in[:, -1:].mT)
             self.encoder.backward(block.y, hidden, d_piece, self.d_encoder)
         return loss
 
-    def _at_rows(self, block: _Block, code: Tensor) -> tuple[Tensor, Tensor]:
+    def _at_rows(self, block: _Block, score: Tensor) -> tuple[Tensor, Tensor]:
         """A block's error and slope penalty, and their derivative in the decoder's activations."""
-        codes = torch.cat([block.earlier, code], 2)
-        hidden = self.decoder.hidden(codes)
+        scores = torch.cat([block.earlier, score], 2)
+        hidden = self.decoder.hidden(scores)
         loss, d_activations = terms.squared_error(
-            self.decoder, self.d_decoder, codes, hidden, block.y, block.error_weights
+            self.decoder, self.d_decoder, scores, hidden, block.y, block.error_weights
         )
         if self.at_rows:
-            penalty, more = terms.slope_penalty(self.decoder, self.d_decoder, codes, hidden, block.slope_weights)
+            penalty, more = terms.slope_penalty(self.decoder, self.d_decoder, scores, hidden, block.slope_weights)
             loss += penalty
             d_activations += more
         return loss, d_activations
 
-    def _on_grid(self, code: Tensor) -> Tensor:
-        """The slope penalty at evenly spaced codes, with no gradient through the grid's ends."""
-        low, high = code.aminmax(dim=1, keepdim=True)
+    def _on_grid(self, score: Tensor) -> Tensor:
+        """The slope penalty at evenly spaced scores, with no gradient through the grid's ends."""
+        low, high = score.aminmax(dim=1, keepdim=True)
         penalties = []
         for medians, fractions in self.grid:
             points = torch.cat([medians, low.lerp(high, fractions)], 2)
@@ -103,15 +103,15 @@ class PenalisedError:
             penalties.append(terms.slope_penalty(self.decoder, self.d_decoder, points, hidden, self.grid_weight)[0])
         return sum(penalties[1:], penalties[0])
 
-    def _between_rows(self, code: Tensor, d_code: Tensor) -> Tensor:
-        """The penalty on falls between neighbours in the code; adds its part to `d_code`."""
-        order, loss = code.argsort(1), code.new_zeros(len(code))
-        ordered = torch.cat([self.earlier, code], 2).take_along_dim(order, 1)
+    def _between_rows(self, score: Tensor, d_score: Tensor) -> Tensor:
+        """The penalty on falls between neighbours in the score; adds its part to `d_score`."""
+        order, loss = score.argsort(1), score.new_zeros(len(score))
+        ordered = torch.cat([self.earlier, score], 2).take_along_dim(order, 1)
         for rows in self.rows:
             neighbours = slice(rows.start, rows.stop + 1)
             penalty, d_activations = terms.difference_penalty(
                 self.decoder, self.d_decoder, ordered[:, neighbours], self.difference_weight
             )
             loss += penalty
-            d_code.scatter_add_(1, order[:, neighbours], torch.bmm(d_activations, self.decoder.w_in[:, -1:].mT))
+            d_score.scatter_add_(1, order[:, neighbours], torch.bmm(d_activations, self.decoder.w_in[:, -1:].mT))
         return loss

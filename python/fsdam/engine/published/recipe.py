@@ -13,12 +13,12 @@ LEAST_CHANGE = 1e-8  # with early stopping, a smaller relative change of the los
 class Recipe:
     """Named as in `PublishedFSDAM`."""
 
-    sequential: bool  # each stage fits what the earlier ones left, and does not see their codes
+    sequential: bool  # each stage fits what the earlier ones left, and does not see their scores
     constraint: str
     hidden_units: int
     epochs: int
     tau1: float  # weighs the stage's own penalty on falling curves
-    tau2: float  # weighs the covariances with the earlier codes
+    tau2: float  # weighs the covariances with the earlier scores
     tau3: float  # weighs a grid of slopes in the later stages
     summed: bool  # a penalty is the sum of its terms, and not their mean
     early_stop: bool

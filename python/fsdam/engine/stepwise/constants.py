@@ -4,10 +4,10 @@
 RESIDUAL_OFFSET = 0.7  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
 CLIMB_STEPS = 30  # a fixed number keeps the axis a continuous function of the covariance
 MATCH_DAMPING = 1.5  # in the step that takes the earlier curves out of the score, which heavy tails can make long
-LEADING_AXES = 16  # with a diagonal, they stand for the covariance of a wide table
+LEADING_AXES = 32  # with a diagonal, they stand for the covariance of a wider table
 
 # The decoder's units
-BROAD_SLOPE = 0.7  # per standard deviation of the codes: one gentle bend across the data
+BROAD_SLOPE = 0.7  # per standard deviation of the scores: one gentle bend across the data
 BROAD_REACH = 3.0  # standard deviations over which the broad units' centres lie, so that curves go on into the tails
 KNOT_SLOPE = 1.3  # per distance between two knots, so that neighbouring units overlap into a smooth curve
 ROWS_PER_UNIT = 4  # more units than that gain about 1%, and a fit's time goes with their square
@@ -22,7 +22,7 @@ TREND_PENALTY = 6.0  # on a linear trend made of units, which would level off be
 
 # Many components
 BENT_STAGES = 32  # later encoders stay linear, which halves their time
-LINES_BEYOND = 128  # variables, and so do later decoders: all 499 of 500 x 1,000 then take a tenth of the time
+LINES_BEYOND = 128  # variables, the last decoders are linear too: all 499 of 500 x 1,000 then take a tenth of the time
 
 # The encoder
 SETTLED_ERROR = 1e-3  # `tol` is a share of at least this error, so that the bending of exact data ends

@@ -1,9 +1,9 @@
 """The monotone decoder's output weights: a ridge regression with a sign constraint.
 
-    y_j = C a_j + X b_j + error,    C = [1, earlier codes],    X = [units, new code]
+    y_j = C a_j + X b_j + error,    C = [1, earlier scores],    X = [units, new score]
 
 minimises the mean squared error of variable j's observed cells plus ridge * b_j' R b_j, where all of b_j
-that depends on the new code has one sign. C is regressed out of X and y first, so the size of the
+that depends on the new score has one sign. C is regressed out of X and y first, so the size of the
 system does not grow with the number of components.
 """
 
@@ -14,12 +14,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
+from fsdam.engine.numerics.lowrank import sum_of_squares
 from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, signed_ridge
-from fsdam.engine.numerics.sample import TINY, Sample, sum_of_squares
-from fsdam.engine.numerics.solvers import conjugate_gradients
+from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.solvers import TINY, conjugate_gradients
 
 from .constants import MANY_ROWS, NEARLY_COMPLETE, RIDGE, RIDGE_RANGE, TREND_PENALTY
-from .earlier import Earlier, code_variance
+from .earlier import Earlier, score_variance
 from .units import Layout
 
 
@@ -34,13 +35,13 @@ class Decoded(NamedTuple):
 
 
 class Regression(NamedTuple):
-    """The regression for one choice of the new code."""
+    """The regression for one choice of the new score."""
 
     sample: Sample
     earlier: Earlier
     w_in: Tensor
     b_in: Tensor
-    n_free: int  # leading columns of X that do not depend on the new code
+    n_free: int  # leading columns of X that do not depend on the new score
     hidden: Tensor  # (B, n, k): the units
     trends: Tensor  # (B, m, k + 1): the coefficients of X on C
     design: Tensor  # (B, n, k + 1): X with C regressed out
@@ -49,29 +50,29 @@ class Regression(NamedTuple):
     roughness: Tensor  # R
 
     @classmethod
-    def of(cls, sample: Sample, earlier: Earlier, layout: Layout, code: Tensor) -> "Regression":
-        w_in, b_in = layout.with_knots(code)
-        hidden = tanh_units(torch.cat([earlier.codes, code], 2), w_in, b_in)
-        trends, design = earlier.regress_out(torch.cat([hidden, code], 2))
+    def of(cls, sample: Sample, earlier: Earlier, layout: Layout, score: Tensor) -> "Regression":
+        w_in, b_in = layout.with_knots(score)
+        hidden = tanh_units(torch.cat([earlier.scores, score], 2), w_in, b_in)
+        trends, design = earlier.regress_out_(torch.cat([hidden, score], 2))
         weighted = (design * sample.weights).mT
         gram, cross = weighted @ design, _products(weighted, earlier.remainder)
-        # R = diag(steepness^2) + TREND_PENALTY T'T, with T the units' covariances with the codes: units
+        # R = diag(steepness^2) + TREND_PENALTY T'T, with T the units' covariances with the scores: units
         # pay for any linear trend that they take over, because beyond the data they level off.
-        covariances = torch.cat([trends[:, 1:] * code_variance(sample.weights), gram[:, -1:]], 1)[..., :-1]
+        covariances = torch.cat([trends[:, 1:] * score_variance(sample.weights), gram[:, -1:]], 1)[..., :-1]
         steepness = torch.diag_embed(w_in.square().sum(1))
         roughness = pad(torch.baddbmm(steepness, covariances.mT, covariances, alpha=TREND_PENALTY), (0, 1, 0, 1))
         return cls(sample, earlier, w_in, b_in, layout.n_free, hidden, trends, design, gram, cross, roughness)
 
     @property
     def loadings(self) -> Tensor:
-        """The variables' covariances with the new code, (B, 1, p)."""
+        """The variables' covariances with the new score, (B, 1, p)."""
         return self.cross[:, -1:]
 
     def choose_ridge(self, unit: Tensor, copies: Tensor) -> Tensor:
         """The multiple of `unit` that best predicts each row from the others, without the sign constraint.
 
         `copies` (B, n, 1) is the weight of each row together with its duplicates, which are left out with
-        it. The variables' errors are summed as logs; otherwise those that the codes do not explain, which
+        it. The variables' errors are summed as logs; otherwise those that the scores do not explain, which
         want a strong ridge, would flatten the curves of the others.
         """
         ridges = RIDGE * unit * RIDGE_RANGE ** unit.new_tensor([-1, 0, 1])[:, None, None, None]
@@ -88,7 +89,7 @@ class Regression(NamedTuple):
         whitened = torch.linalg.solve_triangular(lower.mT, self.design, upper=True, left=False)
         coefficients = torch.linalg.solve_triangular(lower, self.cross, upper=False)
         # left-out residual = residual / (1 - h),  h = w (c' (C'WC)^-1 c + x' (X'WX + ridge R)^-1 x)
-        linear = 1 + earlier.codes.square().sum(2, keepdim=True) / code_variance(sample.weights)
+        linear = 1 + earlier.scores.square().sum(2, keepdim=True) / score_variance(sample.weights)
         leverage = copies * (linear + whitened.norm(dim=3, keepdim=True).square())
         inflated = (sample.weights / (1 - leverage).square().clamp_min(NEGLIGIBLE)).mT
         errors = [
@@ -121,9 +122,9 @@ class Regression(NamedTuple):
             remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
         coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
         residuals = self.sample.mask_(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
-        on_units, on_new_code = coefficients.tensor_split([-1], 1)
-        intercept, on_codes = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
-        decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_codes, on_new_code], 1))
+        on_units, on_new_score = coefficients.tensor_split([-1], 1)
+        intercept, on_scores = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
+        decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_scores, on_new_score], 1))
         return Decoded(decoder, self.hidden, residuals, self.sample.variances(residuals), directions)
 
     def _observed_least_squares(self, ridge: Tensor, wanted: Tensor) -> tuple[Tensor, ...]:

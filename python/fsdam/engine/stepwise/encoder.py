@@ -6,11 +6,12 @@ from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
 from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, signed_ridge
-from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.solvers import TINY
 
 from .constants import DAMPING, ENCODER_RIDGE, LINEAR_SHARE, SCORE_NOISE, SLIGHT_LOADING
 from .decoder import Decoded
-from .earlier import Coding, Earlier
+from .earlier import Earlier, Encoding
 from .units import Layout
 
 
@@ -21,7 +22,7 @@ def linear_encoder(axis: Tensor, k: int) -> Network:
     return Network(zeros(members, p, k), zeros(members, 1, k), zeros(members, k, 1), zeros(members, 1, 1), axis)
 
 
-def precisions(linear: Coding, errors: Tensor, variances: Tensor, shares: Tensor) -> Tensor:
+def precisions(linear: Encoding, errors: Tensor, variances: Tensor, shares: Tensor) -> Tensor:
     """How much each variable counts in the encoder, (B, 1, p): the inverse of its share of noise.
 
     Its error e_j understates that noise where the score is made of few variables, which then explain
@@ -35,15 +36,15 @@ def precisions(linear: Coding, errors: Tensor, variances: Tensor, shares: Tensor
     return precision / precision.mean(2, keepdim=True)
 
 
-def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, layout: Layout, metric: Tensor) -> Network:
+def bend(sample: Sample, earlier: Earlier, score: Tensor, decoded: Decoded, layout: Layout, metric: Tensor) -> Network:
     """An encoder whose scores come closer to each row's nearest point on the decoder's curve g.
 
     Distance is sum_j v_j (y_j - g_j)^2, with v = `metric` (B, 1, p). The encoder is a regression of one
-    Gauss-Newton step of each row's code on the linear score and on a unit for each knot, all with positive weights,
+    Gauss-Newton step of each row's score on the linear score and on a unit for each knot, all with positive weights,
     so that a row further along the curve never scores lower.
     """
     k, moving, root = layout.n_knots, slice(layout.n_free, None), metric.sqrt()
-    # The tangents sqrt(v_j) g_j' come from the units that move with the code.
+    # The tangents sqrt(v_j) g_j' come from the units that move with the score.
     decoder = decoded.decoder.of_units(moving)
     decoder = decoder._replace(w_out=decoder.w_out * root, linear=decoder.linear * root)
     tangents = sample.mask_(decoder.slopes(decoded.hidden[..., moving]))
@@ -63,7 +64,7 @@ def bend(sample: Sample, earlier: Earlier, code: Tensor, decoded: Decoded, layou
     weighted = (design * (sample.weights * curvature / sample.mean(curvature))).mT
     m = earlier.design.shape[2]
     ridge = torch.diag_embed(pad((ENCODER_RIDGE / sample.size[:, 0]).expand(-1, k), (m, 1)))
-    equations = Equations(weighted @ design + ridge, weighted @ (code + step - LINEAR_SHARE * linear))
+    equations = Equations(weighted @ design + ridge, weighted @ (score + step - LINEAR_SHARE * linear))
     intercept, _, on_units, on_linear = signed_ridge(equations, m, torch.ones_like(spread))[0].split(
         [1, m - 1, k, 1], 1
     )

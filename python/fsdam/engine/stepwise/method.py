@@ -3,20 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from fsdam.engine.autoencoder.incomplete import Remainder, doubtful, linear_remainder, optimism
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
-from fsdam.engine.autoencoder.stages import Fit, Tick, Trained, by_convention, fit_stages
+from fsdam.engine.autoencoder.stages import Tick, Trained, by_convention, fit_stages, straight_remainder
+from fsdam.engine.numerics.lowrank import LowRank, sign_of
 from fsdam.engine.numerics.nested import choose
-from fsdam.engine.numerics.pca import sign_of
 from fsdam.engine.numerics.regression import regress_out, regression
-from fsdam.engine.numerics.sample import TINY, Sample
+from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.solvers import TINY
 from fsdam.engine.numerics.starts import Starts
-from fsdam.engine.observation.learning.preparing import Prepared
+from fsdam.engine.observation.incomplete import Remainder, optimism
+from fsdam.engine.observation.method import Fit, Goal
+from fsdam.engine.observation.preparing import Prepared
 
 from .earlier import Earlier, standardise
 from .lines import curved_stages, with_lines
@@ -27,64 +30,53 @@ from .search import Given, Search
 class Monotone(Search):
     """Fit each stage on the search rows, and score all rows with it."""
 
-    sequential = False
-
-    def fit(self, data: Prepared, m: int, starts: Starts, tick: Callable[[int], None], share: float | None) -> Fit:
-        """As `fit_stages`, but the components beyond the `curved_stages` are lines."""
-        curved = curved_stages(m, len(self.signs), all(map(math.isnan, self.signs)))
-        fit = fit_stages(data, self, curved, starts, tick, share)
-        return fit if curved == m or fit.explains(share) else with_lines(fit, m, share)
+    def fit(self, data: Prepared, goal: Goal, starts: Starts, tick: Callable[[int], None]) -> Fit:
+        """The components beyond the `curved_stages` are lines."""
+        curved = curved_stages(goal.most, len(self.signs), all(map(math.isnan, self.signs)))
+        fit, network = fit_stages(data, partial(self.train, data, curved, starts), False, goal.share, tick)
+        return fit if curved == goal.most or fit.explains(goal.share) else with_lines(fit, network, goal)
 
     def train(self, data: Prepared, m: int, starts: Starts, tick: Tick) -> Iterator[Trained]:
         sample, search = data.sample, data.search
         signs = search.weights.new_tensor(self.signs)[None, None]
-        thinned = sample.y.shape[1] > search.y.shape[1]
+        thinned = not data.whole
         earlier, copies, errors = Earlier.none(search), weight_of_copies(search), data.variances
-        # A thinned search keeps to stages of its own, whose codes are uncorrelated on its own rows.
+        # A thinned search keeps to stages of its own, whose scores are uncorrelated on its own rows.
         searched, done, last, mse = list[Stage](), list[Stage](), None, errors.mean(2)
-        in_doubt = doubtful(search, data.variances)
-
-        def straight_remainder(codes: Tensor) -> Remainder | None:
-            network = Autoencoder(tuple(searched), sequential=False)
-            return None if in_doubt is None else linear_remainder(search, network, codes)
-
-        rows = _residual_rows(search, earlier.remainder.clone(), straight_remainder(earlier.codes), in_doubt)
+        straight = straight_remainder(search, Autoencoder((), False), earlier.scores)
+        left = _left_(search, earlier.remainder.clone(), straight)
         alpha = None
         for remaining in reversed(range(m)):
-            given = Given(earlier, rows, errors, data.variances, copies, alpha)
+            given = Given(earlier, left, errors, data.variances, copies, alpha)
             best, solution, tie, alpha = self.find(search, given, signs, starts, tick)
-            codes, errors = torch.cat([earlier.codes, best.coding.code], 2), best.decoded.errors
+            scores, errors = torch.cat([earlier.scores, best.encoding.score], 2), best.decoded.errors
             # Under enforced directions the next axis may be no possible component, and so no rival.
-            own = Trained(best.stage, codes, errors, solution, best.decoded.directions, None if self.enforces else tie)
+            own = Trained(best.stage, scores, errors, solution, best.decoded.directions, None if self.enforces else tie)
             trained = own = own if self.enforces else by_convention(search, own, search.precedence)
             if thinned:
-                trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.codes)
+                trained = _on_all_rows(data, own, done, sample.weights[..., :0] if last is None else last.scores)
             if last is not None and (worse := trained.errors.mean(2) > mse).any():
                 trained = _at_least(last, sample, trained, signs, worse[..., None])
             last, before, mse = trained, mse, trained.errors.mean(2)
             own = own if thinned else last
             done.append(last.stage)
             searched.append(own.stage)
-            left = straight_remainder(own.codes)
-            shortfall = None if left is None else optimism(search, left)
+            straight = straight_remainder(search, Autoencoder(tuple(searched), False), own.scores)
+            shortfall = None if straight is None else optimism(search, straight)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), optimism=shortfall)
             if remaining:
-                rows = _residual_rows(search, best.decoded.residuals, left, in_doubt)
-                earlier = earlier.join_(own.codes[..., -1:], search.weights, before - mse)
-            del best, left  # each holds a table
+                left = _left_(search, best.decoded.residuals, straight)
+                earlier = earlier.join_(own.scores[..., -1:], search.weights, before - mse)
+            del best, straight  # each holds a table
 
 
-def _residual_rows(sample: Sample, residuals: Tensor, straight: Remainder | None, in_doubt: Tensor | None) -> Tensor:
-    """Rows R such that R'R is the covariance that the `residuals` would have, had every cell been measured.
-
-    It takes over the residuals.
-    """
-    if straight is None or in_doubt is None:
-        return residuals.mul_(sample.weights.sqrt()).mul_(sample.precedence)
-    if sample.seen is not None:
+def _left_(sample: Sample, residuals: Tensor, straight: Remainder | None) -> LowRank:
+    """The covariance that the `residuals` would have, had every cell been measured."""
+    if straight is not None and sample.seen is not None:
         # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
-        torch.where(sample.seen | ~in_doubt, residuals, straight.residuals, out=residuals)
-    return torch.cat([residuals.mul_(sample.weights.sqrt()), straight.doubt * in_doubt], 1).mul_(sample.precedence)
+        torch.where(sample.seen, residuals, straight.residuals, out=residuals)
+    rows = residuals.mul_(sample.weights.sqrt()).mul_(sample.precedence)
+    return LowRank.of_rows(rows, straight and straight.conditional.rescaled(1 / sample.precedence))
 
 
 def weight_of_copies(sample: Sample) -> Tensor:
@@ -98,30 +90,30 @@ def weight_of_copies(sample: Sample) -> Tensor:
 
 
 def _on_all_rows(data: Prepared, searched: Trained, done: list[Stage], earlier: Tensor) -> Trained:
-    """The same stage, with a code that is standardised and decorrelated over all rows."""
+    """The same stage, with a score that is standardised and decorrelated over all rows."""
     sample, search, (encoder, _, decoder) = data.sample, data.search, searched.stage
     first, left = regress_out(sample.collect(lambda _, block: encoder(block.y)), earlier, sample.weights)
     second, left = regress_out(left, earlier, sample.weights)
-    encoder, mixing, code = standardise(encoder, first + second, left, sample.weights)
-    codes = torch.cat([earlier, code], 2)
-    # The search's codes are codes @ matrix + shift. The matrix is triangular, so the decoder stays monotone.
+    encoder, mixing, score = standardise(encoder, first + second, left, sample.weights)
+    scores = torch.cat([earlier, score], 2)
+    # The search's scores are scores @ matrix + shift. The matrix is triangular, so the decoder stays monotone.
     theirs = Autoencoder((*done, Stage(encoder, mixing, decoder)), sequential=False).encode(search.y)
-    shift, matrix = regression(searched.codes, theirs, search.weights).tensor_split([1], 1)
+    shift, matrix = regression(searched.scores, theirs, search.weights).tensor_split([1], 1)
     decoder = decoder.after(matrix.triu(), shift)
-    errors = sample.errors(lambda rows: decoder(codes[:, rows]))
-    return searched._replace(stage=Stage(encoder, mixing, decoder), codes=codes, errors=errors)
+    errors = sample.errors(decoder.__call__, scores)
+    return searched._replace(stage=Stage(encoder, mixing, decoder), scores=scores, errors=errors)
 
 
 def _at_least(last: Trained, sample: Sample, trained: Trained, signs: Tensor, worse: Tensor) -> Trained:
-    """Where a stage came out `worse` than the last, use the last decoder plus a line in the new code.
+    """Where a stage came out `worse` than the last, use the last decoder plus a line in the new score.
 
-    That happens when the new code adds less than a stronger ridge takes away.
+    That happens when the new score adds less than a stronger ridge takes away.
     """
-    old, codes = last.stage.decoder, trained.codes
+    old, scores = last.stage.decoder, trained.scores
 
     def moments(rows: slice, block: Sample) -> Tensor:
-        code = block.mask(codes[:, rows, -1:].expand_as(block.y))
-        return torch.cat([block.mean(code * (block.y - old(last.codes[:, rows]))), block.mean(code * code)], 1)
+        score = block.mask(scores[:, rows, -1:].expand_as(block.y))
+        return torch.cat([block.mean(score * (block.y - old(last.scores[:, rows]))), block.mean(score * score)], 1)
 
     covariance, variance = sample.total(moments).split(1, 1)
     slopes = (covariance / variance.clamp_min(TINY)).masked_fill(covariance * signs < 0, 0)
@@ -129,7 +121,7 @@ def _at_least(last: Trained, sample: Sample, trained: Trained, signs: Tensor, wo
     padded = pad(old.w_in, (0, idle, 0, 1)), pad(old.b_in, (0, idle)), pad(old.w_out, (0, 0, 0, idle))
     decoder = choose(worse, Network(*padded, old.b_out, torch.cat([old.linear, slopes], 1)), trained.stage.decoder)
     assert trained.directions is not None
-    errors = sample.errors(lambda rows: decoder(codes[:, rows]))
+    errors = sample.errors(decoder.__call__, scores)
     return trained._replace(
         stage=trained.stage._replace(decoder=decoder),
         errors=errors,

@@ -1,7 +1,7 @@
-"""The decoder's first layer: tanh units that are laid over the codes, not trained.
+"""The decoder's first layer: tanh units that are laid over the scores, not trained.
 
-Every unit's weight on the new code is 0 or positive. A variable that takes the positive ones, and the
-code itself, with one sign is monotone in that code for all values of all codes.
+Every unit's weight on the new score is 0 or positive. A variable that takes the positive ones, and the
+score itself, with one sign is monotone in that score for all values of all scores.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from fsdam.engine.numerics.pca import sign_of
+from fsdam.engine.numerics.lowrank import sign_of
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.starts import Starts
 
@@ -19,9 +19,9 @@ from .earlier import Earlier
 
 
 class Layout(NamedTuple):
-    """A stage's broad units, which stay put whatever its new code turns out to be.
+    """A stage's broad units, which stay put whatever its new score turns out to be.
 
-    The first `n_free` see only the earlier codes. `n_knots` sharp units of the new code follow them all.
+    The first `n_free` see only the earlier scores. `n_knots` sharp units of the new score follow them all.
     """
 
     w_in: Tensor  # (B, m, broad units)
@@ -29,14 +29,14 @@ class Layout(NamedTuple):
     n_free: int
     n_knots: int
 
-    def with_knots(self, code: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights and biases of all the units, given the new code (B, n, 1).
+    def with_knots(self, score: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights and biases of all the units, given the new score (B, n, 1).
 
-        The knots are evenly spaced in asinh(code / 2): evenly in the bulk, and thinly in long tails.
+        The knots are evenly spaced in asinh(score / 2): evenly in the bulk, and thinly in long tails.
         """
-        low, high = (torch.asinh(end / 2) for end in code.aminmax(dim=1, keepdim=True))
+        low, high = (torch.asinh(end / 2) for end in score.aminmax(dim=1, keepdim=True))
         gap = (high - low).clamp_min(0.1) / self.n_knots
-        places = low + gap * torch.arange(0.5, self.n_knots, dtype=code.dtype, device=code.device)
+        places = low + gap * torch.arange(0.5, self.n_knots, dtype=score.dtype, device=score.device)
         knots, spacing = 2 * places.sinh(), 2 * places.cosh() * gap
         slopes = KNOT_SLOPE / spacing
         w_in = pad(slopes, (0, 0, self.w_in.shape[1] - 1, 0))
@@ -54,20 +54,20 @@ def units_for(most: int, n: int, p: int) -> int:
 
 
 def lay_out(k: int, earlier: Earlier, starts: Starts) -> Layout:
-    """k units: a quarter are knots, a quarter see all the codes, and half see only the earlier ones.
+    """k units: a quarter are knots, a quarter see all the scores, and half see only the earlier ones.
 
     The first stage has no use for that half, and goes without. A broad unit is
-    tanh(BROAD_SLOPE (codes . direction - centre)), where codes . direction has variance 1.
+    tanh(BROAD_SLOPE (scores . direction - centre)), where scores . direction has variance 1.
     """
-    codes, j = earlier.codes, earlier.codes.shape[2]
+    scores, j = earlier.scores, earlier.scores.shape[2]
     n_knots, n_mixed = -(-k // 4), k // 4
     n_free = k - n_knots - n_mixed if j else 0
-    places, towards = starts.spread(n_free + n_mixed, 1 + j, codes.device).tensor_split([1], 1)
-    # A unit leans towards the codes that explain most. Turning each code by its skewness makes the
+    places, towards = starts.spread(n_free + n_mixed, 1 + j, scores.device).tensor_split([1], 1)
+    # A unit leans towards the scores that explain most. Turning each score by its skewness makes the
     # fit the same whichever way the variables point.
-    skewness = earlier.projector[:, :1] @ codes.pow(3)
+    skewness = earlier.projector[:, :1] @ scores.pow(3)
     emphasis = sign_of(skewness).mT * earlier.gains.clamp_min(NEGLIGIBLE).sqrt()[..., None]
     directions = pad(normalize(torch.special.ndtri(towards) * emphasis, dim=1), (0, 0, 0, 1))
-    directions[:, -1, n_free:] = 1  # the new code counts as much as the earlier ones together
+    directions[:, -1, n_free:] = 1  # the new score counts as much as the earlier ones together
     centres = BROAD_REACH * (2 * places - 1)
     return Layout(BROAD_SLOPE * normalize(directions, dim=1), -BROAD_SLOPE * centres, n_free, n_knots)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from fsdam.engine.factors.estimation.method import Joint
+import numpy as np
+
+from fsdam.engine.factors.method import Joint, identified
 from fsdam.support import checks
 from fsdam.support.messages import InputError, listing, word
 from fsdam.tables.table import Columns
@@ -82,28 +84,39 @@ class FreeformOptions(RestartedOptions):
 @dataclass(kw_only=True)
 class FactorOptions(IteratedOptions):
     estimator = "MonotoneFactors"
+    joint = True
     standardize: ClassVar[bool] = True  # type: ignore[misc]  # no option: each marker has its own noise and so its unit
 
     rotation: str = Joint.rotation
-    flexibility: float = Joint.flexibility
+    flexibility: Any = 1.0
     max_iter: int = Joint.max_iter
     tol: float = Joint.tol
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.rotation = checks.choice("rotation", self.rotation, ("varimax", "oblimin", "none"))
-        self.flexibility = checks.nonnegative("flexibility", self.flexibility)
-        if self.flexibility > MOST_FLEXIBILITY:
-            raise checks.refuse("flexibility", f"at most {MOST_FLEXIBILITY}", self.flexibility)
+        given = [checks.nonnegative("flexibility", each) for each in np.ravel(np.array(self.flexibility, object))]
+        if len(given) not in (1, 2) or max(given) > MOST_FLEXIBILITY:
+            allowed = f"at most {MOST_FLEXIBILITY}: one number, or one for the curves and one for the links"
+            raise checks.refuse("flexibility", allowed, self.flexibility)
+        self.flexibility = given[0] if len(given) == 1 else tuple(given)
+
+    @property
+    def flexibilities(self) -> tuple[float, float]:
+        """Of the curves, and of the links."""
+        return self.flexibility if isinstance(self.flexibility, tuple) else (self.flexibility, self.flexibility)
 
     @property
     def nested(self) -> bool:
         return False
 
+    def most_components(self, p: int) -> int:
+        return max(identified(p), 1)
+
     def title(self) -> str:
         rotation = "unrotated" if self.rotation == "none" else f"{self.rotation} rotation"
         found = ", number found by parallel analysis and BIC" * (self.n_components is None)
-        return f"{'Monotone' if self.flexibility else 'Linear'} factor analysis, {rotation}{found}"
+        return f"{'Monotone' if any(self.flexibilities) else 'Linear'} factor analysis, {rotation}{found}"
 
 
 @dataclass(kw_only=True)

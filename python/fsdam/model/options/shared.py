@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
+import numpy as np
+
+from fsdam.plan.entries import Entry, checked_entry, checked_scale, entries_of
 from fsdam.support import checks
 from fsdam.support.messages import InputError, listing, word
 from fsdam.support.resources import check_device
-from fsdam.tables.table import Columns
+from fsdam.tables.table import Columns, frame_names
 
 DEFAULT_SEED = 1  # as in R, so that a plain fit is repeatable and the same in both
-TRANSFORMATIONS = ("auto", "none", "log")
 MOST_UNITS = 4096
 MOST_STARTS = 1000
 MOST_ITERATIONS = 10**8
@@ -26,6 +28,7 @@ class Options:
     estimator: ClassVar[str]
     takes_cells: ClassVar[bool] = False  # gaps, limits and ordinal levels, besides measured numbers
     takes_share: ClassVar[bool] = False
+    joint: ClassVar[bool] = False  # whether the components are fitted together, as factors
 
     n_components: Any = None
     standardize: bool = True
@@ -63,6 +66,10 @@ class Options:
     def nested(self) -> bool:
         """Whether a fit holds the fits with fewer components."""
         return True
+
+    def most_components(self, p: int) -> int:
+        """That p variables determine."""
+        return p
 
     def settled(self, columns: Columns) -> "Options":
         """A copy that means the same in any language and at any later time: variables are given by name."""
@@ -102,13 +109,7 @@ class ObservedOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if hasattr(self.transformation, "items"):
-            kinds = (*TRANSFORMATIONS, "ordinal")
-            self.transformation = by_variable(
-                "transformation", self.transformation, lambda name, kind: checks.choice(name, kind, kinds)
-            )
-        elif self.transformation is not None:
-            self.transformation = checks.choice("transformation", self.transformation, TRANSFORMATIONS)
+        self.transformation = _transformation(self.transformation)
         self.lower, self.upper = _limits("lower", self.lower), _limits("upper", self.upper)
         self.adjust, self.preserve = _names("adjust", self.adjust), _names("preserve", self.preserve)
         if both := [name for name in self.adjust or () if name in (self.preserve or ())]:
@@ -118,21 +119,51 @@ class ObservedOptions(Options):
         named = {name: by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
         return Options.settled(replace(self, **named), columns)
 
-    def transformations(self, columns: Columns) -> list[str]:
-        """For each variable. An ordered factor is ordinal unless it is named."""
-        usual = self.usual_transformation if self.standardize else "none"
-        named = isinstance(self.transformation, dict)
-        kinds = columns.each(self.transformation, usual, "transformation")
-        own = columns.locate(self.transformation, "transformation") if named else []
+    def transformations(self, columns: Columns) -> list[str | Entry]:
+        """For each variable, its scale or its row of a plan. An ordered factor is ordinal unless it is named."""
+        usual, given = self.usual_transformation if self.standardize else "none", self.transformation
+        if isinstance(given, list):
+            given = by_position("transformation", given, columns)
+        kinds = columns.each(given, usual, "transformation")
+        own = set(columns.locate(given, "transformation")) if isinstance(given, dict) else set()
         return ["ordinal" if j in columns.levels and j not in own else kind for j, kind in enumerate(kinds)]
+
+
+def _transformation(given: Any) -> Any:
+    """One scale for all variables, a list with one for each, or a scale or a plan's row for some."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if checked_scale("transformation", given) == "ordinal":
+            raise checks.refuse("transformation", '"auto", "none" or "log"; name the ordinal markers', given)
+        return given
+    if (header := frame_names(given)) is not None:
+        labelled = hasattr(given, "index") and not type(given.index).__name__.startswith("Range")
+        columns = {name: list(np.asarray(given[name], object)) for name in header}
+        given = entries_of(columns, list(given.index) if labelled else None)
+    if not hasattr(given, "items"):
+        return [checked_scale("transformation", scale) for scale in np.ravel(given).tolist()]
+    return {
+        _variable("transformation", key): (
+            checked_entry(key, each) if hasattr(each, "items") else checked_scale("transformation", each)
+        )
+        for key, each in given.items()
+    }
+
+
+def by_position(name: str, values: list[Any], columns: Columns) -> dict[str, Any]:
+    if len(values) != len(columns.names):
+        raise InputError(f"{word(name)} has {len(values):,} values, and there are {len(columns.names):,} markers.")
+    return dict(zip(columns.names, values, strict=True))
+
+
+def _variable(name: str, key: Any) -> str | int:
+    return key if isinstance(key, str) else checks.whole(name, key, 0, 2**31)
 
 
 def by_variable(name: str, given: Any, check: Callable[[str, Any], Any]) -> dict[str | int, Any]:
     """A value for each of some variables, which go by name or by position."""
-    return {
-        key if isinstance(key, str) else checks.whole(name, key, 0, 2**31): check(name, value)
-        for key, value in given.items()
-    }
+    return {_variable(name, key): check(name, value) for key, value in given.items()}
 
 
 def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
@@ -147,12 +178,7 @@ def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
 
 
 def _names(name: str, given: Any) -> list[str] | None:
-    if given is None:
-        return None
-    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not all(isinstance(each, str | Integral) and not isinstance(each, bool) for each in names):
-        raise checks.refuse(name, "names of columns of the table", given)
-    return list(dict.fromkeys(map(str, names))) or None
+    return None if given is None else checks.names(name, given) or None
 
 
 def by_name(name: str, given: Any, columns: Columns) -> Any:

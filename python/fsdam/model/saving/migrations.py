@@ -1,10 +1,13 @@
 """From any released version of the format to the present one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .schema import VERSION, State, check, unbounded
+from .schema import VERSION, State, check
+
+OPEN = np.array([[-np.inf], [np.inf]])  # a marker's two ends, where it has none
 
 
 def _to_version_2(state: State) -> State:
@@ -31,7 +34,7 @@ def _to_version_2(state: State) -> State:
         "report.wild": np.zeros(len(kept)),
         "report.ties": np.full(m, np.nan),
         "report.covariate_shares": np.zeros((0, len(kept))),
-        "ranges": unbounded(len(kept)),
+        "ranges": np.tile(OPEN, len(kept)),
         "effects.variance": zero,
         "curvature.companions": np.zeros((0, 2)),
         # The rows are gone, so these are what normal noise of the reported size would give.
@@ -63,8 +66,101 @@ def _mean_slopes(arrays: dict[str, np.ndarray], stages: range) -> np.ndarray:
     return slopes
 
 
+def _to_version_3(state: State) -> State:
+    """Its scales become a plan, so that far cells are flattened and no longer set aside. Its links are straight."""
+    header, arrays = dict(state.header), dict(state.arrays)
+    m, p = header["n_components"], arrays["scaling.centre"].shape[1]
+    plan, preserved = _plan(header, arrays), _preserved_effects(header, arrays)
+    for name, old in (("gaussian", "gaussian"), ("predictor.gaussian", "curvature.gaussian")):
+        mean, loadings, noise = (arrays.pop(f"{old}.{part}") for part in ("mean", "loadings", "noise"))
+        arrays[f"{name}.mean"], arrays[f"{name}.covariance.diagonal"] = mean[:, :p], noise[:, :p]
+        arrays[f"{name}.covariance.loadings"] = loadings[:p]
+    arrays |= {"predictor.trend": arrays["curvature.trend"], "predictor.widening": np.ones((1, p))}
+    arrays = {name: array for name, array in arrays.items() if not name.startswith(("scales.", "ranges", "curvature."))}
+    arrays |= {f"plan.{name}": array for name, array in plan.items()} | preserved | {"report.stop": np.zeros(1)}
+    for j in range(1, len(header["covariates"]) + 1):
+        arrays[f"effects{j}.errors"] = np.zeros((len(arrays[f"effects{j}"]), m))
+    if "factors.axes" in arrays:
+        arrays |= {"factors.links.means": np.zeros((p, 1)), "factors.links.slopes": np.ones((p, 13))}
+    # The groups' sizes were not kept, so their mean stands for them.
+    covariates = [
+        each | {"small": not each["preserved"] and header["rows"]["used"] <= 10 * len(each["levels"] or ())}
+        for each in header["covariates"]
+    ]
+    rows = {name: count for name, count in header["rows"].items() if name != "aside"}
+    return State(header | {"covariates": covariates, "rows": rows}, arrays)
+
+
+def _plan(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    kept, names = np.flatnonzero(np.isnan(arrays["constants"])), header["names"]
+
+    def widened(fill: Any, *entries: str) -> np.ndarray:
+        values = np.full((len(entries), len(names)), fill, float)
+        values[:, kept] = np.concatenate([arrays[f"scales.{entry}"] for entry in entries])
+        return values
+
+    def declared(given: Any, none: float) -> list[float]:
+        each = (given.get(name) if isinstance(given, dict) else given for name in names)
+        return [
+            none if value is None or name in header["levels"] else value
+            for name, value in zip(names, each, strict=True)
+        ]
+
+    shift, edge, screened = widened(0, "shift", "edge", "screened")
+    limits = np.array(
+        [declared(header["options"].get("lower"), -np.inf), declared(header["options"].get("upper"), np.inf)]
+    )
+    ties, possible, h = (
+        widened(OPEN, *pair)
+        for pair in (("floor.tie", "ceiling.tie"), ("lowest", "highest"), ("low_fence", "high_fence"))
+    )
+    # The fences were on the working scale, which below the edge went on as asinh does.
+    logs = np.log(edge, out=np.zeros_like(edge), where=edge > 0)
+    fences = np.where(h < logs, edge * (1 + np.sinh((h - logs).clip(-700, 0))), np.exp(h.clip(max=700))) - shift
+    fences = np.where((edge > 0) & np.isfinite(h), fences, h)
+    shares = np.where(np.isnan(arrays["constants"]), [arrays["report.at_floor"], arrays["report.at_ceiling"]], 0)
+    counts = np.round(shares * (header["rows"]["used"] - arrays["report.missing"])) * np.isfinite([ties, limits]).any(0)
+    imputed = possible.copy()
+    imputed[0, (ties[0] == 0) & (shares[0] == 0)] = 1e-300  # a gap becomes 0 only where some cell was
+    return {
+        "scales.shift": shift,
+        "scales.edge": edge,
+        "limits": limits,
+        "ties": np.stack([np.maximum(ties[0], limits[0]), np.minimum(ties[1], limits[1])]),
+        "fences": fences,
+        "codes": np.zeros((0, len(names))),
+        "levels.columns": kept[arrays["scales.items.columns"].astype(int)].astype(float),
+        "levels.ordinal": np.ones(len(arrays["scales.items.columns"])),
+        "levels.values": arrays["scales.items.levels"],
+        "levels.cuts": arrays["scales.items.cuts"],
+        "nearest": np.where(np.isfinite(ties), widened(OPEN, "floor.limit", "ceiling.limit"), limits),
+        "width": np.where(np.isfinite(h).all(0), (h[1] - h[0]) / 20, 1),
+        "followed": fences,
+        "usual": fences,
+        "plausible": arrays["ranges"],
+        "fitted": np.where(screened > 0, possible, OPEN),
+        "imputed": imputed,
+        "depth": np.ones_like(ties),
+        "counts": np.concatenate([counts, np.full_like(counts, np.nan)]),
+        "shares": shares,
+    }
+
+
+def _preserved_effects(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Version 2 held the preserved covariates as further columns of a Gaussian: regress the markers on those."""
+    mean, loadings, noise = (arrays[f"curvature.gaussian.{part}"] for part in ("mean", "loadings", "noise"))
+    which, p = arrays["curvature.companions"][:, 0], arrays["scaling.centre"].shape[1]
+    slopes = np.linalg.solve(loadings[p:] @ loadings[p:].T + np.diag(noise[0, p:]), loadings[p:] @ loadings[:p].T)
+    return {
+        f"effects{j + 1}": slopes[which == j]
+        - (each["levels"] is not None) * mean[:, p:][:, which == j] @ slopes[which == j]
+        for j, each in enumerate(header["covariates"])
+        if each["preserved"]
+    }
+
+
 # STEPS[v] takes a state of version v, already checked, and gives the same model in version v + 1.
-STEPS: dict[int, Callable[[State], State]] = {1: _to_version_2}
+STEPS: dict[int, Callable[[State], State]] = {1: _to_version_2, 2: _to_version_3}
 
 
 def up_to_date(state: State) -> State:

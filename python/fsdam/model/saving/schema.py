@@ -103,11 +103,6 @@ def _not_nan(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values)
 
 
-def unbounded(width: int) -> np.ndarray:
-    """The `ranges` of variables in which no value is taken for a code."""
-    return np.array([[-np.inf], [np.inf]]).repeat(width, 1)
-
-
 def _factors(p: int, m: int) -> dict[str, Entry]:
     """The joint model, which has no stages."""
     return {
@@ -163,7 +158,45 @@ def _version_2(state: State) -> dict[str, Entry]:
     }
 
 
-ENTRIES: dict[int, Callable[[State], dict[str, Entry]]] = {1: _version_1, 2: _version_2}
+def _version_3(state: State) -> dict[str, Entry]:
+    """Version 2's signal and report, with a plan in place of its scales, and with links."""
+    m, width, p = (
+        state.header["n_components"],
+        len(state.header["names"]),
+        int(np.isnan(state.arrays["constants"]).sum()),
+    )
+    gone = ("scales.", "ranges", "curvature.", "gaussian.", *(f"effects{digit}" for digit in range(1, 10)))
+    earlier = _version_2(state._replace(arrays=state.arrays | {"scales.items.levels": np.zeros((0, 0))}))
+    entries = {name: entry for name, entry in earlier.items() if not name.startswith(gone)}
+    for name in ("gaussian", "predictor.gaussian"):
+        entries[f"{name}.mean"] = Entry((1, p))
+        entries[f"{name}.covariance.loadings"] = Entry((p, f"rank of {name}"))
+        entries[f"{name}.covariance.diagonal"] = Entry((1, p), _positive)
+    for j, each in enumerate(state.header["covariates"], 1):
+        levels = 1 if each["levels"] is None else len(each["levels"])
+        entries |= {f"effects{j}": Entry((levels, p)), f"effects{j}.errors": Entry((levels, m))}
+    if "factors.axes" in entries:
+        entries |= {"factors.links.means": Entry((p, 1)), "factors.links.slopes": Entry((p, 13), _positive)}
+    ends = ("limits", "ties", "fences", "nearest", "followed", "usual", "plausible", "fitted", "imputed")
+    return entries | {
+        **{f"plan.{name}": Entry((2, width), _not_nan) for name in ends},
+        **{f"plan.scales.{name}": Entry((width,)) for name in ("shift", "edge")},
+        "plan.codes": Entry(("codes", width), lambda values: ~np.isinf(values)),
+        "plan.levels.columns": Entry(("items",), lambda values: np.isin(values, np.arange(width))),
+        "plan.levels.ordinal": Entry(("items",)),
+        "plan.levels.values": Entry(("items", "levels")),
+        "plan.levels.cuts": Entry(("items", np.shape(state.arrays.get("plan.levels.values", [[]]))[-1] + 1), _not_nan),
+        "plan.width": Entry((width,), _positive),
+        "plan.depth": Entry((2, width), _positive),
+        "plan.counts": Entry((4, width), None),
+        "plan.shares": Entry((2, width)),
+        "predictor.trend": Entry((set(range(1, m + 1)), p)),
+        "predictor.widening": Entry((1, p), _positive),
+        "report.stop": Entry((1,)),
+    }
+
+
+ENTRIES: dict[int, Callable[[State], dict[str, Entry]]] = {1: _version_1, 2: _version_2, 3: _version_3}
 VERSION = max(ENTRIES)
 
 

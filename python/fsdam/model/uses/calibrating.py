@@ -1,96 +1,171 @@
-"""Learning new plates from their own rows, and leaving all else as it is."""
+"""Learning new plates, from samples that were run again or from their own rows, and leaving all else as it is."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from fsdam.engine.autoencoder.imputation import with_companions
-from fsdam.engine.autoencoder.scoring import Scorer
+from fsdam.engine.gaussian.intervals import Intervals
+from fsdam.engine.gaussian.posterior import expected
 from fsdam.engine.machine.runtime import computing, tensor
-from fsdam.engine.observation.conditioning import Posterior
-from fsdam.engine.observation.covariates import Effects
-from fsdam.engine.observation.intervals import Intervals
-from fsdam.engine.observation.learning.effects import Design, Role, fit_effects
-from fsdam.engine.observation.scales import Cells
+from fsdam.engine.observation.calibration import Shift, between_plates, from_bridges, from_own_rows
 from fsdam.model.fitted import Model
-from fsdam.model.observing import cells_of, read_table
-from fsdam.support.messages import DataWarning, InputError, listing, shown, warn, word
-from fsdam.tables.covariates import MOST_LEVELS, new_levels, require_known
+from fsdam.model.observing import cells_of, roles_of
+from fsdam.support import checks
+from fsdam.support.messages import DataWarning, InputError, Notice, abridged, listing, shown, warn, word
+from fsdam.tables.covariates import MOST_LEVELS, encoded, new_levels
+from fsdam.tables.labels import label_keys
+from fsdam.tables.table import Table, read_columns
 from fsdam.tables.training import read_weights
 
+FAR_MORE = 3.5  # the |z| of a plate's shift among the training plates', from which it is named
 
-def calibrate(model: Model, data: Any, weights: Any = None) -> Model:
+
+class Bridges(NamedTuple):
+    """Samples that were run again."""
+
+    rows: np.ndarray  # of the new table
+    earlier: Tensor  # (1, rows, p): the same samples' measured cells in the reference, adjusted; NaN for the others
+
+
+def calibrate(model: Model, data: Any, weights: Any = None, reference: Any = None, by: Any = None) -> Model:
     """A model that also knows the levels that the table's adjusted covariates have."""
-    effects, terms = model.scorer.observer.effects, model.columns.terms
-    if not any(effects.grouped):
+    terms = model.columns.terms
+    if not any(term.levels and not term.preserved for term in terms):
         raise InputError(
             f"There is nothing to calibrate: the model has no groups, such as plates, in {word('adjust')}."
         )
-    table = read_table(model.options, data, model.columns, training=False)
-    require_known(terms, table.covariates, calibrating=True)
-    for term in terms:
+    table = model.read(data, new_levels=True)
+    added = [[] if term.preserved else new_levels(term, table.covariates[term.name]) for term in terms]
+    if (count := sum(map(len, added))) > MOST_LEVELS:
+        raise InputError(f"{word('X')} has {count:,} new levels, and the limit is {MOST_LEVELS:,} at a time.")
+    weights = read_weights(weights, len(table.values)) * ~np.isnan(table.measurements).all(1)
+    if count and not weights.any():
+        raise InputError(f"{word('X')} has no measured cell to learn from.")
+    with computing(table.values.size):
+        bridges = None if reference is None and by is None else _bridges(model, data, reference, by)
+        if count and bridges is None:
+            _warn_of_preserved(model, table)
+        known, model = [len(term.levels or ()) for term in terms], _with_levels(model, added)
+        for j in np.flatnonzero([len(more) for more in added]).tolist():
+            _learn_(model, j, known[j], table, weights, bridges)
+    return model
+
+
+def _warn_of_preserved(model: Model, table: Table) -> None:
+    for term in (term for term in model.columns.terms if term.preserved):
+        if term.name not in table.covariates:
+            warn(
+                f"{word('X')} lacks {shown(term.name)}, which the fit preserved. Its rows are taken to be average in "
+                "that, so a plate that is not loses the difference.",
+                DataWarning,
+            )
         # A term with no common level has nothing to say of any row.
-        if (
-            term.preserved
-            and term.levels
-            and term.name in table.covariates
-            and (unknown := new_levels(term, table.covariates[term.name]))
-        ):
+        elif term.levels and (unknown := new_levels(term, table.covariates[term.name])):
             warn(
                 f"The training rows had few or none with {listing(unknown[:10])} in {shown(term.name)}, so such rows "
                 f"are taken to be average. The model knows {listing(term.levels)}.",
                 DataWarning,
             )
-    added = [[] if term.preserved else new_levels(term, table.covariates[term.name]) for term in terms]
-    if not any(added):
-        return model
-    if (count := sum(map(len, added))) > MOST_LEVELS:
-        raise InputError(f"{word('X')} has {count:,} new levels, and the limit is {MOST_LEVELS:,} at a time.")
-    grown = (
-        term._replace(levels=(*term.levels, *more)) if term.levels and more else term
-        for term, more in zip(terms, added, strict=True)
+
+
+def _bridges(model: Model, data: Any, reference: Any, by: Any) -> Bridges:
+    """A sample that the reference has more than once counts by its mean."""
+    if reference is None or by is None or len(names := checks.names("by", by)) != 1:
+        raise InputError(
+            f"Bridging takes both {word('reference')}, the earlier rows, and {word('by')}, the column that names the "
+            "samples in both tables."
+        )
+    new, old = (
+        label_keys(*read_columns(each, names, f"named in {word('by')}")[names[0]]) for each in (data, reference)
     )
-    columns = model.columns._replace(terms=tuple(grown))
-    with computing(table.values.size):
-        row_weights = tensor(read_weights(weights, len(table.values)))[None, :, None]
-        learnt = _learn(model.scorer, cells_of(table, columns), row_weights, [len(more) for more in added])
+    if not len(shared := np.intersect1d(new[new != ""], old)):
+        raise InputError(f"No value of {shown(names[0])} is in both {word('X')} and {word('reference')}.")
+    rows, theirs = np.flatnonzero(np.isin(new, shared)), np.flatnonzero(np.isin(old, shared))
+    values = _measured(
+        model.scorer.observer.read(cells_of(model.read(reference).take(theirs), model.columns, model.plan))
+    )
+    sums = values.new_zeros(2, len(shared), values.shape[2])
+    places = torch.from_numpy(np.searchsorted(shared, old[theirs]))
+    sums.index_add_(1, places, torch.cat([values.nan_to_num(), (~values.isnan()).double()]))
+    return Bridges(rows, (sums[:1] / sums[1:])[:, np.searchsorted(shared, new[rows])])
+
+
+def _measured(cells: Intervals) -> Tensor:
+    return cells.lower.where(cells.lower == cells.upper, torch.nan)
+
+
+def _with_levels(model: Model, added: list[list[str]]) -> Model:
+    """A copy of the model in which the `added` levels have no effect yet."""
+    observer, effects = model.scorer.observer, model.scorer.observer.effects
+    terms = tuple(
+        term._replace(levels=(*term.levels, *more)) if term.levels else term
+        for term, more in zip(model.columns.terms, added, strict=True)
+    )
+
+    def grown(tables: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(pad(table, (0, 0, 0, len(more))).clone() for table, more in zip(tables, added, strict=True))
+
+    effects = effects._replace(coefficients=grown(effects.coefficients), roles=roles_of(terms))
+    scorer = model.scorer._replace(observer=observer._replace(effects=effects))
     return replace(
-        model, columns=columns, scorer=model.scorer._replace(observer=model.scorer.observer._replace(effects=learnt))
+        model, columns=model.columns._replace(terms=terms), scorer=scorer, level_errors=grown(model.level_errors)
     )
 
 
-def _learn(scorer: Scorer, cells: Cells, weights: Tensor, added: list[int]) -> Effects:
-    """The effects with `added` more levels of each covariate."""
-    observer, old = scorer.observer, scorer.observer.effects
-    assert cells.covariates is not None
-    growing = np.flatnonzero(added).tolist()
-
-    def grown(more: dict[int, Tensor]) -> Effects:
-        tables = (torch.cat([table, more[j]], 1) if j in more else table for j, table in enumerate(old.coefficients))
-        return old._replace(coefficients=tuple(tables))
-
-    blank = grown({j: old.variance.new_zeros(1, added[j], cells.x.shape[2]) for j in growing})
-    intervals = observer._replace(effects=blank).unscreened(cells).cells.less(_preserved(scorer, cells))
-    # Counted from the first new level, a known one has a negative code, and no effect to learn.
-    codes = torch.stack([cells.covariates[..., j] - old.coefficients[j].shape[1] for j in growing], 2)
-    weights = weights * (intervals.seen_per_row() > 0)
-    if not weights.any():
-        raise InputError(f"{word('X')} has no measured cell to learn from.")
-    design = Design(codes, [Role(added[j]) for j in growing], weights / weights.sum(), intercept=False)
-    found = fit_effects(design, intervals, observer.fences(), (observer.gaussian, old))
-    return grown(dict(zip(growing, found.coefficients, strict=True)))
-
-
-def _preserved(scorer: Scorer, cells: Cells) -> Tensor:
-    """What the rows' preserved covariates lead one to expect, so that a plate of one cohort keeps its difference."""
-    assert scorer.curvature is not None
-    gaussian, p = scorer.curvature.gaussian, cells.x.shape[2]
-    if not scorer.curvature.companions.numel():
-        return torch.zeros_like(gaussian.mean)
-    only = with_companions(
-        Intervals.of(torch.full_like(cells.x, torch.nan)), cells.covariates, scorer.curvature.companions
-    )
-    return (Posterior(gaussian, only).mean() - gaussian.mean)[..., :p]
+def _learn_(model: Model, j: int, known: int, table: Table, weights: np.ndarray, bridges: Bridges | None) -> None:
+    """The effects of covariate j's levels after the first `known`, and what their errors add to a score's."""
+    observer, term = model.scorer.observer, model.columns.terms[j]
+    effects, gaussian, levels = observer.effects.coefficients[j], observer.gaussian, term.levels or ()
+    given, plates = cells_of(table, model.columns, model.plan), encoded(term, table.covariates[term.name])
+    cells = observer.read(given)
+    trained = effects[:, :known][:, ~model.level_errors[j][0, :known].any(1)]
+    prior = between_plates(trained, observer.effects.variance, gaussian.covariance.variances() / model.rows.effective)
+    like_training = cells.less(observer.effects.offset(given.covariates, preserved=True))
+    rows = {level: np.flatnonzero((plates == level) & (weights > 0)) for level in range(known, len(levels))}
+    shifts, common = dict[int, Shift](), torch.zeros_like(gaussian.mean)
+    if bridges is not None:
+        changes = _measured(cells.rows(torch.from_numpy(bridges.rows))) - bridges.earlier
+        if not (bridged := [level for level in rows if level in plates[bridges.rows]]):
+            raise InputError(f"None of the samples that were run again is on a new level of {shown(term.name)}.")
+        each = [changes[:, plates[bridges.rows] == level] for level in bridged]
+        shifts = dict(zip(bridged, from_bridges(each, gaussian.covariance.diagonal, prior), strict=True))
+        if others := [levels[level] for level in rows if level not in shifts]:
+            warn(
+                f"No sample was run again on {abridged(map(shown, others), len(others), 10)}. Those rows are taken to "
+                "be like the new rows of the plates that have such samples.",
+                Notice,
+            )
+            # Their shifts are then about the bridged plates' mean shift, and their rows about those plates' new rows.
+            peers = np.flatnonzero(
+                np.isin(plates, bridged) & (weights > 0) & ~np.isin(np.arange(len(plates)), bridges.rows)
+            )
+            common = torch.cat([shift.shrunk() for shift in shifts.values()], 1).mean(1, keepdim=True)
+            mean = gaussian.mean + common
+            if len(peers):
+                mean = expected(gaussian.shifted(common), like_training.rows(torch.from_numpy(peers))).mean(
+                    1, keepdim=True
+                )
+            gaussian = gaussian._replace(mean=mean)
+    strange = []
+    for level, own in ((level, torch.from_numpy(own)) for level, own in rows.items() if len(own)):
+        if (shift := shifts.get(level)) is None:
+            shift = from_own_rows(gaussian, like_training.rows(own), tensor(weights[own])[None, :, None], prior)
+            effects[:, level] = (common + shift.shrunk())[:, 0]
+            strange += [levels[level]] * (shift.surprise(gaussian, min(model.n_components, 8)) > FAR_MORE)
+        else:
+            effects[:, level] = shift.shrunk()[:, 0]
+        model.level_errors[j][:, level] = shift.score_errors(
+            model.scorer, cells.rows(own).less(effects[:, level, None])
+        )[:, 0]
+    if strange:
+        warn(
+            f"{abridged(map(shown, strange), len(strange), 10)} of {shown(term.name)} differ{'s' * (len(strange) == 1)} "
+            "from the training rows far more than their plates did from one another. If these participants really "
+            f"differ, part of that has been taken for the plate's. Samples that were run again can tell the two apart: "
+            f"see {word('reference')} and {word('by')}.",
+            DataWarning,
+        )

@@ -7,12 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.autoencoder.holdout import HeldOut, fit_predictions, pca_predictions
 from fsdam.engine.machine.runtime import tensor
-from fsdam.engine.numerics.nested import combine
+from fsdam.engine.observation.holdout import HeldOut, pca_predictions, predictions
+from fsdam.engine.observation.method import Method
 from fsdam.engine.observation.observer import Observer
-from fsdam.model.measures import error_unit
-from fsdam.model.methods import AnyMethod
 from fsdam.resampling import batches
 from fsdam.resampling.batches import Arrays
 from fsdam.resampling.refit import Refit, converged
@@ -53,11 +51,11 @@ class Squares:
 
 @dataclass(frozen=True)
 class Folds:
-    """Everything that a fold learns, its scales and limits too, comes from the cells that it keeps."""
+    """A fold takes the plan as it is, and learns all else from the cells that it keeps."""
 
     refit: Refit
-    yardstick: Observer  # of the whole table; it only measures the errors
-    methods: list[AnyMethod]
+    unit: Tensor  # (1, 1, p) of the working scale, in which the errors are told
+    methods: list[Method]
     clusters: np.ndarray  # (n,), numbered from 0
     n_folds: int
     seed: int
@@ -84,13 +82,12 @@ class Folds:
         refit, counts = self.refit, self.counts
         hidden = torch.from_numpy(np.stack([self.hidden(number) for number in numbers]))
         cells, weights = refit.cells.without(hidden), np.broadcast_to(refit.weights, hidden.shape[:2])
-        yardstick = combine(lambda part: part.to(device), self.yardstick)
         shares = tensor(weights / refit.weights.sum(), device)[..., None]
-        held_out = HeldOut.of(yardstick, refit.cells.rows(slice(None), device), hidden.to(device), shares)
-        unit = error_unit(refit.options, yardstick.scaling)[..., None]
+        whole = refit.cells.rows(slice(None), device)
+        held_out = HeldOut.of(whole.intervals, hidden.to(device), shares, self.unit.to(device))
 
         def sums(observer: Observer, predicted: Iterable[Tensor]) -> list[tuple[np.ndarray, np.ndarray]]:
-            squares = (held_out.squares(observer, each) * unit for each in predicted)
+            squares = (held_out.squares(observer, each, whole.covariates) for each in predicted)
             return [(self._by_unit(each.sum(2)), each.sum(1).cpu().numpy()) for each in squares]
 
         # A model that does not hold the smaller ones is fitted anew for each number.
@@ -100,17 +97,17 @@ class Folds:
             models.append(list[tuple[np.ndarray, np.ndarray]]())
             for group in groups:
                 each = replace(refit, method=method, n_components=group[-1])
-                fit = each.fit(cells, weights, refit.plain_starts(len(numbers)), device, overwrite=False)
-                models[-1] += sums(fit.data.observer, fit_predictions(fit, group))
+                fit = each.fit(cells, weights, refit.plain_starts(len(numbers)), device)
+                models[-1] += sums(fit.data.observer, predictions(fit, group))
                 done.append(converged(fit))
-        models.append(sums(fit.data.observer, pca_predictions(fit.data.sample, counts)))
-        means = sums(fit.data.observer, [torch.zeros_like(held_out.sample.y)])
+        models.append(sums(fit.data.observer, pca_predictions(fit.data, counts)))
+        means = sums(fit.data.observer, [torch.zeros_like(fit.data.search.y)])
         by_unit, by_variable = (np.array([[pair[i] for pair in means + model] for model in models]) for i in (0, 1))
         return {
             "converged": np.all(done, 0),
             "by_unit": np.moveaxis(by_unit, 2, 0),
             "by_variable": np.moveaxis(by_variable, 2, 0),
-            "cells": self._by_unit(held_out.sample.mask(shares).sum(2)),
+            "cells": self._by_unit(held_out.recorded.mask(shares).sum(2)),
         }
 
     def _by_unit(self, by_row: Tensor) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fsdam.model import fitting
-from fsdam.model.options import FactorOptions, Options
-from fsdam.tables.training import Training
+from fsdam.model.observing import Planned
+from fsdam.model.options import Options
 
 from . import NEXT_TO_NONE
 
@@ -24,26 +24,26 @@ class Advice(NamedTuple):
     n_components: int
 
 
-def advise(options: Options, training: Training, predicted: np.ndarray, shared: int, possible: int) -> Advice:
+def advise(options: Options, planned: Planned, predicted: np.ndarray, shared: int, possible: int) -> Advice:
     """From the share of each varying marker that is `predicted`, and the number of `shared` components."""
     lone = (predicted < max(NEXT_TO_NONE, LITTLE * predicted.max())) | (shared == 0)
-    places, count = training.columns.kept[lone], int(lone.sum())
+    places, count = planned.training.columns.kept[lone], int(lone.sum())
     # To a factor model, a latent that one marker measures is noise.
-    few = count <= MOST_LONE and 2 * count < len(lone) and not isinstance(options, FactorOptions)
+    few = count <= MOST_LONE and 2 * count < len(lone) and not options.joint
     # Other components may come between those of the lone markers, so there is room for as many again.
     most = min(shared + 2 * count * few, possible)
-    first = _first_held(options, training, places, shared, most) if count and most else np.zeros(count, int)
-    names = pd.Index([training.columns.names[j] for j in places], name="variable")
+    first = _first_held(options, planned, places, shared, most) if count and most else np.zeros(count, int)
+    names = pd.Index([planned.training.columns.names[j] for j in places], name="variable")
     markers = {"predicted": predicted[lone].clip(0), "component": [f"C{m}" if m else None for m in first]}
     unheld = names[(first == 0) | (first > shared)].tolist()
     return Advice(pd.DataFrame(markers, names), unheld, int(first.max(initial=shared)))
 
 
-def _first_held(options: Options, training: Training, places: np.ndarray, least: int, most: int) -> np.ndarray:
+def _first_held(options: Options, planned: Planned, places: np.ndarray, least: int, most: int) -> np.ndarray:
     """For each of these markers, the fewest components with which the user's own fit holds it; 0 if none does."""
 
     def held(m: int) -> np.ndarray:
-        model = fitting.train(replace(options, n_components=m, verbose=False), training)[0]
+        model = fitting.train(replace(options, n_components=m, verbose=False), planned)[0]
         return np.asarray(model.report.explained[:, places] >= HELD)
 
     if options.nested:

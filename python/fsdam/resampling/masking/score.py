@@ -2,14 +2,13 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fsdam.engine.autoencoder.holdout import predictions, unadjusted
-from fsdam.engine.autoencoder.scoring import NetworkScorer, Scorer
+from fsdam.engine.gaussian.posterior import expected
 from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.sample import Sample
-from fsdam.engine.observation.scales import Cells
-from fsdam.model.fitted import Model
+from fsdam.engine.observation.holdout import EXTRA_NOISE
+from fsdam.engine.observation.method import Scorer
+from fsdam.model.fitted import Block, Model
 from fsdam.support.messages import InputError, word
 from fsdam.tables.table import Table, some_rows
 
@@ -21,11 +20,11 @@ CHARGE = 0.1  # a spare component can gain 0.08 by mending the curves' ends; two
 def score(model: Model, table: Table) -> float:
     """Q^2 = 1 - sum (F(x) - F(prediction))^2 / sum (F(x) - 1/2)^2, with F a variable's mid-ranks in this table.
 
-    Ranks owe nothing to the scales, limits and wild cells that a fit has chosen, so any two fits can be compared.
+    Ranks owe nothing to the scales and limits that a fit has chosen, so any two fits can be compared.
     Each component is charged a tenth of one variable's share, so that one which adds nothing loses.
     """
     table = table.take(some_rows(len(table.values), MOST_ROWS))
-    values, predicted = table.measurements, model.columns.widen(_predicted(model, table))
+    values, predicted = table.measurements, _predicted(model, table)
     if table.sides is not None:  # a prediction beyond a censored cell's limit is right
         predicted = np.where((predicted - values) * table.sides > 0, values, predicted)
     residual = total = 0.0
@@ -41,20 +40,21 @@ def score(model: Model, table: Table) -> float:
 
 
 def _predicted(model: Model, table: Table) -> np.ndarray:
-    """Each varying variable in its own units, from the cells of the other folds."""
+    """Each variable in its own units, from the cells of the other folds."""
     p = len(model.columns.kept)
     folds, unexplained = np.random.default_rng(0).permutation(p) % FOLDS, 1 - model.report.explained[-1:]
 
-    def predict(scorer: Scorer, cells: Cells) -> Tensor:
-        assert isinstance(scorer, NetworkScorer)
-        observer, device, result = scorer.observer, cells.x.device, torch.empty_like(cells.x)
-        errors = tensor(model.columns.narrow(unexplained), device) * observer.gaussian.variances()
+    def predict(scorer: Scorer, block: Block) -> np.ndarray:
+        observer, cells = scorer.observer, scorer.observer.read(block.cells)
+        errors = tensor(model.columns.narrow(unexplained), block.device) * observer.gaussian.covariance.variances()
+        result = torch.empty_like(cells.lower)
         for fold in np.unique(folds):
-            hidden = torch.from_numpy(folds == fold).to(device).expand_as(result)
-            left = observer.read(cells.without(hidden)).cells
-            sample = Sample(y := observer.expected(left), left.seen(), torch.ones_like(y[..., :1]))
-            fitted = predictions(scorer.network, sample, scorer.network.encode(y), errors)
-            result = observer.in_units(unadjusted(observer, fitted, cells.covariates)).where(hidden, result)
-        return result
+            hidden = torch.from_numpy(folds == fold).to(block.device).expand_as(result)
+            left = cells.without(hidden)
+            sample = Sample(expected(observer.gaussian, left), left.seen, torch.ones_like(result[..., :1]))
+            result = scorer.predict_gaps(sample, scorer.scores(left).nan_to_num(), errors + EXTRA_NOISE).where(
+                hidden, result
+            )
+        return model.in_units(observer.undo(result, block.cells.covariates)[0].cpu().numpy(), model.n_components)
 
-    return model.by_rows(table, p, predict)
+    return model.by_rows(table, len(model.columns.names), predict)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import torch
+from fsdam.engine.autoencoder.holdout import LEAST_NOISE, likeliest_codes, pca_predictions
 from helpers import holed, panel, randn
 from scipy.optimize import minimize
 
 import fsdam
 from fsdam.engine.autoencoder import holdout
-from fsdam.engine.autoencoder.holdout import LEAST_NOISE, likeliest_codes, pca_predictions
 from fsdam.engine.autoencoder.networks import Autoencoder, Network, Stage
 from fsdam.engine.numerics.sample import Sample
 

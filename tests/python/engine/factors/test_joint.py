@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from fsdam.engine.factors.estimation.method import Evidence, Joint, identified
+from fsdam.engine.factors.estimation.objective import Objective
+from fsdam.engine.factors.factors import Factors
 from helpers import between, ends, holed, panel, randn, spearman
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal, norm
 
-from fsdam.engine.factors.estimation.method import Evidence, Joint, identified
-from fsdam.engine.factors.estimation.objective import Objective
-from fsdam.engine.factors.factors import Factors
 from fsdam.engine.factors.markers import Markers
 from fsdam.engine.factors.posterior import infer, variances
 from fsdam.engine.factors.splines import KNOTS, Splines

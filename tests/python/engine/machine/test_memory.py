@@ -5,7 +5,6 @@ import platform
 import psutil
 import pytest
 import torch
-
 from fsdam.engine.machine.memory import reusing_memory
 
 CELLS = 2**23

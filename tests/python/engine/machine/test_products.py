@@ -4,9 +4,8 @@ from functools import partial
 
 import pytest
 import torch
-from helpers import randn
-
 from fsdam.engine.machine.products import add_product, product
+from helpers import randn
 
 close = partial(torch.testing.assert_close, atol=1e-3, rtol=0, check_dtype=False)
 LAYOUTS = {

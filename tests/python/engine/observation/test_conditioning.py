@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from helpers import between, randn
-
-from fsdam.engine.observation import gaussian as gaussians
 from fsdam.engine.observation.conditioning import Posterior
 from fsdam.engine.observation.gaussian import Gaussian
 from fsdam.engine.observation.intervals import Intervals
 from fsdam.engine.observation.learning.em import fit_gaussian
 from fsdam.engine.observation.places import Places
+from helpers import between, randn
+
+from fsdam.engine.observation import gaussian as gaussians
 
 GAUSSIAN = Gaussian(randn(2, 1, 7), randn(2, 7, 3, seed=1), randn(2, 1, 7, seed=2).exp())
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
+from fsdam.engine.observation.places import Places
 from helpers import between, ends, randn
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from fsdam.engine.numerics.sample import Scaling
-from fsdam.engine.observation.places import Places
 
 
 @st.composite

@@ -1,1 +1,0 @@
-"""Learning the observation model from training rows."""

@@ -1,0 +1,89 @@
+"""Where an assay stops reading: its declared limits, and the floor and ceiling at which its values tie."""
+
+import numpy as np
+
+from fsdam.support.messages import InputError, listing, word
+
+from .entries import Request
+from .evidence import Evidence
+from .plan import SIDES, Scales, inwards, outwards
+from .sorted import Sorted
+
+PILE = 4  # cells, at the least, make a floor or a ceiling
+SUBSTITUTES = np.array([1 / 2, 2**-0.5])  # the shares of a limit that laboratories write for a non-detect
+
+
+def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The limits and the ties. `caps` are ties that looked like codes."""
+    cells, written, table = evidence.cells, evidence.written, evidence.table
+    limits = np.where(np.isnan(request.limits), SIDES * np.inf, request.limits)
+    limits[:, list(table.levels)] = SIDES * np.inf
+    _require_order(limits, table.labels)
+    # Non-detects that are "<5" in some rows and 2.5 in others are all under a limit of 5.
+    for j in np.flatnonzero(request.continuous & np.isnan(request.limits[0]) & (written.counts[0] > 0)):
+        assert table.sides is not None
+        own = np.unique(table.values[table.sides[:, j] < 0, j])
+        if (halved := np.isclose(cells.ends()[0, j], own[:, None] * SUBSTITUTES, rtol=0.02, atol=0).any(1)).any():
+            limits[0, j] = own[halved][0]
+
+    # A pile at or within a written limit is of measured values, as the first dilution of a titre is.
+    ties = np.where(np.isfinite(caps), caps, piles(evidence))
+    ties = np.where(request.continuous & ~(SIDES * ties <= SIDES * written.outermost), ties, SIDES * np.inf)
+    # Where some cells lie beyond a declared limit, those at it were measured. Otherwise they are the non-detects.
+    beyond = (SIDES * cells.ends() > SIDES * outwards(limits)) | (SIDES * written.outermost >= SIDES * limits)
+    ties = np.where(beyond & np.isfinite(limits), SIDES * np.inf, SIDES * np.minimum(SIDES * ties, SIDES * limits))
+    return limits, np.where(np.isnan(request.ties), ties, request.ties)
+
+
+def _require_order(limits: np.ndarray, names: tuple[str, ...]) -> None:
+    if len(crossed := np.flatnonzero(limits[0] >= limits[1])):
+        low, high = limits[:, crossed[0]]
+        raise InputError(
+            f"{word('lower')} must be below {word('upper')}, but for {listing(names[j] for j in crossed[:10])} "
+            f"it is not: {low:g} against {high:g}."
+        )
+
+
+def piles(evidence: Evidence) -> np.ndarray:
+    """The values at which a continuous marker's cells pile up at either end, or infinities."""
+    cells = evidence.cells
+    ends, (low, high) = cells.trimmed(), cells.quantiles(0.05, 0.95)
+    before, after = cells.below(ends), cells.up_to(ends)
+    neighbours = cells.at(np.stack([after[0], before[1] - 1]))
+    tied, beyond = after - before, np.stack([before[0] - cells.start, cells.stop - after[1]])
+    # More than rounding would give, with next to nothing beyond; and not a rare value far out.
+    piled = (
+        (tied >= PILE) & (tied > 2 * cells.ties(neighbours)) & (tied >= 4 * beyond) & (cells.size - tied > 2 * beyond)
+    )
+    piled &= (tied >= 0.05 * cells.size) | (np.abs(ends - neighbours) / 3 < high - low)
+    return np.where(piled & ~evidence.discrete, ends, SIDES * np.inf)
+
+
+def measured(cells: Sorted, limits: np.ndarray, ties: np.ndarray) -> Sorted:
+    """The cells that are censored by neither."""
+    return cells.within(outwards(limits)).between(inwards(ties))
+
+
+def nearest(evidence: Evidence, measured: Sorted, ties: np.ndarray) -> np.ndarray:
+    """What a tied cell is known to lie beyond: the nearest measured value, or a written limit before that."""
+    written = evidence.written.outermost
+    found = SIDES * np.fmax(SIDES * measured.ends(), np.where(SIDES * written < SIDES * ties, SIDES * written, np.nan))
+    return np.where(np.isfinite(ties) & ~np.isnan(found), found, ties)
+
+
+def _beyond(cells: Sorted, inner: Sorted) -> list[Sorted]:
+    return [cells._replace(stop=inner.start), cells._replace(start=inner.stop)]
+
+
+def tally(evidence: Evidence, measured: Sorted, request: Request) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of censored cells; and their shares, with those of piles that are taken as they come."""
+    cells, written = evidence.cells, evidence.written
+    counts = written.counts + [each.size for each in _beyond(cells, measured)]
+    if request.as_given.any():
+        measured = measured.between(np.where(request.as_given, piles(evidence), SIDES * np.inf))
+    weights = written.weights + [each.weight for each in _beyond(cells, measured)]
+    return counts, weights / (cells.weight + written.weights.sum(0)).clip(1e-300)
+
+
+def depth(evidence: Evidence, measured: Sorted, scales: Scales) -> np.ndarray:
+    return np.ones((2, len(measured.size)))

@@ -1,1 +1,0 @@
-"""From a bootstrap's replicates to intervals."""
