@@ -55,7 +55,7 @@ FIELDS: dict[type, dict[str, str]] = {
     Lines: _same("axes", "earlier", "offset", "loadings"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
     FactorScorer: _same("markers", "links", "axes", "size"),
-    Links: _same("means", "slopes"),
+    Links: _same("means", "slopes", "ends"),
     Markers: _same("directions", "means", "slopes", "noise"),
     Quantiles: _same("scores", "levels"),
     Rows: _same("total", "used", "incomplete", "effective", "weighted"),

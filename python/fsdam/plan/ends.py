@@ -6,10 +6,13 @@ from fsdam.support.messages import InputError, listing, word
 
 from .entries import Request
 from .evidence import Evidence
-from .plan import SIDES, Scales, inwards, outwards
-from .sorted import Sorted
+from .plan import SIDES, Scales, inwards, normal_quantiles, outwards
+from .sorted import FEWEST_CELLS, Sorted
 
 PILE = 4  # cells, at the least, make a floor or a ceiling
+# Of the depth: the share of the measured cells that are near a limit; the power, since the crowding goes on
+# increasing beyond it; and the cells that a marker borrows from the others.
+NEAR, STEEPER, BORROWED = 0.1, 1.25, 10
 SUBSTITUTES = np.array([1 / 2, 2**-0.5])  # the shares of a limit that laboratories write for a non-detect
 
 
@@ -85,5 +88,33 @@ def tally(evidence: Evidence, measured: Sorted, request: Request) -> tuple[np.nd
     return counts, weights / (cells.weight + written.weights.sum(0)).clip(1e-300)
 
 
-def depth(evidence: Evidence, measured: Sorted, scales: Scales) -> np.ndarray:
-    return np.ones((2, len(measured.size)))
+def depth(evidence: Evidence, measured: Sorted, scales: Scales, limits: np.ndarray) -> np.ndarray:
+    """How far values lie beyond a declared limit, over what a normal marker's would: at most 1.
+
+    Readings often crowd at an assay's background, and then those just inside the limit are close together too. On a
+    normal plot of y, depth = (the slope from the limit over the NEAR cells / the slope over most cells)^STEEPER.
+    """
+    written, found = evidence.written, np.ones_like(limits)
+    limit = np.where(np.isfinite(limits), limits, written.outermost)
+    if not np.isfinite(limit).any():
+        return found
+    censored = written.weights + [each.weight for each in _beyond(evidence.cells, measured)]
+    total = (measured.weight + censored.sum(0)).clip(1e-300)
+
+    def slope(i: int, level: float) -> np.ndarray:
+        """Up to the end of a run of tied values, so that rounding does not pass for crowding."""
+        (value,) = measured.quantiles(1 - level if i else level)
+        passed = measured._replace(start=measured.below(value)) if i else measured._replace(stop=measured.up_to(value))
+        point = value / 2 + measured.at(passed.start - 1 if i else passed.stop) / 2
+        shares = np.stack([censored[i], censored[i] + passed.weight]) / total
+        rise = np.abs(np.diff(scales.apply(np.stack([np.where(np.isfinite(limit[i]), limit[i], point), point])), axis=0))
+        return rise[0] / np.diff(normal_quantiles(shares.clip(1e-6, 1 - 1e-6)), axis=0)[0].clip(1e-9)
+
+    for i in (0, 1):
+        if (own := np.isfinite(limit[i]) & (censored[i] > 0) & (measured.size >= FEWEST_CELLS)).any():
+            logs = np.log((slope(i, NEAR)[own] / slope(i, 0.95)[own].clip(1e-300)).clip(0.1, 2))
+            # A slope from k cells is known to a share 1 / sqrt(k), so each leans on the markers' mean.
+            cells = NEAR * measured.size[own]
+            logs = (cells * logs + BORROWED * (cells * logs).sum() / (cells.sum() + BORROWED)) / (cells + BORROWED)
+            found[i, own] = np.exp(STEEPER * logs).clip(max=1)
+    return found

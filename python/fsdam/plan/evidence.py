@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.gaussian.gaussian import factor_analysis
+from fsdam.engine.gaussian.gaussian import shrink
 from fsdam.engine.machine.blocks import by_variables
 from fsdam.engine.numerics.lowrank import LowRank
 from fsdam.engine.numerics.ranks import Ordering
@@ -96,10 +96,9 @@ class Evidence:
         shares, series = torch.from_numpy(weights / weights.sum()), torch.from_numpy(np.array(some.values.T, order="C"))
         normal = by_variables(lambda part: _normal_scores(part, shares), [series], dim=0).T[None]
         covariance = LowRank.of_table(normal, shares[None, :, None])
-        covariance = factor_analysis(covariance, effective_size(shares[None, :, None])).covariance
+        covariance = shrink(covariance, effective_size(shares[None, :, None])).covariance
         # With P the precision, a cell's prediction from the others is z - (z P)_j / P_jj.
-        diagonal = (1 - (covariance.gains().mT * covariance.loadings).sum(2)) / covariance.diagonal[0]
-        predicted = (normal - covariance.solve(normal).div_(diagonal))[0].T.contiguous()
+        predicted = (normal - covariance.solve(normal).div_(covariance.precisions()))[0].T.contiguous()
         predicted /= (predicted.square() @ shares + 1e-6).sqrt()[:, None]
         return Predicted(series.numpy() if some.sides is None else _numbers(some).T, predicted.numpy(), weights, rows)
 

@@ -37,7 +37,7 @@ def make_plan(table: Table, weights: np.ndarray, request: Request) -> Plan:
         plausible=np.where(request.seeks_codes, codes.plausible_range(evidence.cells), open_ends(len(width))),
         fitted=fitted,
         imputed=imputed,
-        depth=ends.depth(evidence, measured, chosen),
+        depth=ends.depth(evidence, measured, chosen, limits),
         counts=np.array(
             [*censored, measured.size - measured.within(placed).size, every.cells.size - evidence.cells.size], float
         ),

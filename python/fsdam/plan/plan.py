@@ -10,6 +10,7 @@ has little influence.
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 SIDES = np.array([[-1], [1]])  # of the two rows of an array of ends
 LARGEST_LOG = 700.0  # its exponential is still finite
@@ -18,6 +19,11 @@ LARGEST_LOG = 700.0  # its exponential is still finite
 def open_ends(p: int) -> np.ndarray:
     """The ends (2, p) of markers that have none."""
     return np.tile(SIDES * np.inf, p)
+
+
+def normal_quantiles(levels: np.ndarray) -> np.ndarray:
+    """From PyTorch, which is loaded already: SciPy would slow the start of a fit from R."""
+    return torch.special.ndtri(torch.from_numpy(levels)).numpy()
 
 
 def outwards(ends: np.ndarray) -> np.ndarray:

@@ -1,14 +1,13 @@
 """The values that a marker can take: its range, or its levels."""
 
 import numpy as np
-import torch
 
 from fsdam.support.checks import MOST_LEVELS
 from fsdam.support.messages import InputError, shown
 
 from .entries import Request
 from .evidence import Evidence
-from .plan import SIDES, Levels, Scales, inwards
+from .plan import SIDES, Levels, Scales, inwards, normal_quantiles
 from .sorted import Sorted
 
 
@@ -61,7 +60,7 @@ def levels(evidence: Evidence, request: Request, scales: Scales, fences: np.ndar
     half_a_row = 0.5 if evidence.weights is None else np.square(evidence.weights).sum() / evidence.weights.sum() / 2
     shares = (np.array([cells.within(np.stack([each, each])).weight for each in values]) + half_a_row) * real
     below = np.pad(shares.cumsum(0), ((1, 0), (0, 0)))
-    cuts, tame = torch.special.ndtri(torch.from_numpy(below / below[-1])).numpy(), np.clip(values, *fences[:, columns])
+    cuts, tame = normal_quantiles(below / below[-1]), np.clip(values, *fences[:, columns])
     mean = np.average(tame, 0, shares)
     spread = np.sqrt(np.average(np.square(tame - mean), 0, shares)).clip(1e-300)
     return Levels(columns, ordinal, np.transpose(values), np.where(ordinal, cuts, mean + spread * cuts).T)

@@ -26,6 +26,7 @@ from .sorted import FEWEST_CELLS, TRIM, Sorted
 # What a log must add to the log-likelihood of a cell. Markers that are already in logs gain -0.1 to 0.04 as a rule,
 # and raw assays 0.1 to 2. With a background subtracted they gain 0.15 to 1 by a shift, and others up to 0.15.
 WORTH_A_LOG, WORTH_A_SHIFT = 0.05, 0.2
+WIDE = 4.0  # a marker whose 95% quantile is so many times its 5% quantile is logged unless that loses as much
 SHIFTS = (0.1, 0.3, 1.0)  # that are tried: beyond the least value, in medians
 KNOTS = (-1.0, 0.0, 1.0)  # of the spline, in standard deviations of the prediction
 EXACT_CURVE = 0.02  # of a marker's spread: a misfit below it is the spline's own
@@ -62,10 +63,11 @@ def _best_shifts(rows: Predicted, measured: Sorted, wanted: np.ndarray) -> np.nd
 
     A positive marker gets a plain log or none. A shift is tried only where the measured values reach 0.
     """
-    (low, high), (median,) = measured.trimmed(), measured.quantiles(0.5)
+    (low, high), (lowish, median, highish) = measured.trimmed(), measured.quantiles(0.05, 0.5, 0.95)
+    hurdles = np.where(low > 0, np.where(highish / WIDE > lowish, -WORTH_A_LOG, WORTH_A_LOG), WORTH_A_SHIFT)
     origin, shifts = np.minimum(low, 0), np.full(len(low), np.nan)
     unit = median - origin
-    for markers, tried, worth in ((low > 0, (0.0,), WORTH_A_LOG), (low <= 0, SHIFTS, WORTH_A_SHIFT)):
+    for markers, tried in ((low > 0, (0.0,)), (low <= 0, SHIFTS)):
         if not len(own := np.flatnonzero(markers & wanted & (unit > 0))):
             continue
         x = rows.x[own]
@@ -74,7 +76,7 @@ def _best_shifts(rows: Predicted, measured: Sorted, wanted: np.ndarray) -> np.nd
         parts = [torch.from_numpy(part) for part in (u, rows.from_others[own], rows.weights * counted)]
         gains = by_variables(partial(_gains, shifts=tried), parts, dim=0, copies=4).numpy()
         best = np.array(tried)[gains.argmax(1)] * unit[own] - origin[own]
-        shifts[own] = np.where(gains.max(1) > worth, _rounded_up(best), np.nan)
+        shifts[own] = np.where(gains.max(1) > hurdles[own], _rounded_up(best), np.nan)
     return shifts
 
 

@@ -11,19 +11,34 @@ from .splines import KNOTS, REACH, Splines, basis
 
 
 class Links(NamedTuple):
-    """Of the markers' working values y. With means of 0 and slopes of 1, link(y) = y."""
+    """Of the markers' working values y. With means of 0 and slopes of 1, link(y) = y.
+
+    A link can be very steep where readings crowd at the top of an assay. Beyond the training rows it rises no faster
+    than y does, so that a far cell's influence stays bounded.
+    """
 
     means: Tensor  # (B, p, 1), over a standard normal y
     slopes: Tensor  # (B, p, KNOTS)
+    ends: Tensor  # (B, 2, p) of the training rows' y
 
     def splines(self) -> Splines:
         return Splines.of(self.means, self.slopes)
 
-    def apply(self, cells: Intervals) -> Intervals:
+    def at(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """link(y) and its slope."""
+        inside = y.clamp(self.ends[:, :1], self.ends[:, 1:])
+        values, slopes = self.splines().at(inside)
+        slopes = slopes.where(y == inside, slopes.clamp_max(1))
+        return values.addcmul_(slopes, y - inside), slopes
+
+    def inverse(self, values: Tensor) -> Tensor:
         splines = self.splines()
-        if cells.complete:
-            return cells.map(lambda y: splines.at(y)[0])
-        return cells.map(lambda end: splines.at(end)[0].where(end.isfinite(), end))
+        heights, slopes = splines.at(self.ends)
+        inside = values.clamp(heights[:, :1], heights[:, 1:])
+        return splines.inverse(inside).addcdiv_(values - inside, torch.where(values < inside, *slopes.clamp_max(1).split(1, 1)))
+
+    def apply(self, cells: Intervals) -> Intervals:
+        return cells.map(lambda end: self.at(end)[0])
 
 
 class Markers(NamedTuple):

@@ -104,7 +104,7 @@ def _remarks(data: Prepared, scorer: FactorScorer) -> list[Remark]:
         remarks.append(Remark("unidentified", most))
     elif (shared := _shared(scorer.markers, scorer.axes)) < m:
         remarks.append(Remark("unshared", shared))
-    linked = LowRank.of_table(scorer.links.splines().at(search.y)[0], search.weights, search.conditional)
+    linked = LowRank.of_table(scorer.links.at(search.y)[0], search.weights, search.conditional)
     if sets := dependent_sets(linked, scorer.markers.uniquenesses(), search.size.item(), m):
         remarks.append(Remark("dependent", markers=tuple(sets)))
     return remarks

@@ -88,6 +88,12 @@ class Parameters:
         ridge = NEGLIGIBLE * basis(self.size.device).gram  # for a marker that is constant in a replicate
         return means, products - means[..., None] * means[:, :, None] + ridge
 
+    @cached_property
+    def ends(self) -> Tensor:
+        """Of each marker's cells, outwards to a twentieth, so that a saved model has no participant's value."""
+        low, high = self.cells.at_limits().aminmax(dim=1, keepdim=True)
+        return torch.cat([(20 * low).floor(), (20 * high).ceil()], 1) / 20
+
     def markers(self, numbers: Tensor) -> Markers:
         loadings, means, shape, log_excess, _ = self.split(numbers)
         strength = loadings.norm(dim=2, keepdim=True).clamp_min_(1e-12)
@@ -101,7 +107,7 @@ class Parameters:
         parts = slopes * (covariances @ slopes[..., None])[..., 0]
         variance = parts.sum(2, keepdim=True)
         slopes *= (covariances.sum((2, 3))[..., None] / variance).sqrt_()
-        return Links((means * (1 - slopes)).sum(2, keepdim=True), slopes), parts.div_(variance)
+        return Links((means * (1 - slopes)).sum(2, keepdim=True), slopes, self.ends), parts.div_(variance)
 
     @cached_property
     def precisions(self) -> Tensor:

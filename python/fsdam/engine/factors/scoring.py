@@ -42,7 +42,7 @@ class FactorScorer(NamedTuple):
         return self.links.apply(cells)
 
     def unlink(self, signal: Tensor) -> Tensor:
-        return self.links.splines().inverse(signal)
+        return self.links.inverse(signal)
 
     def scores(self, cells: Intervals, m: int | None = None) -> Tensor:
         return where_seen(cells, infer(self.markers, self.link(cells))[0].mean @ self.axes[..., :m])
@@ -77,7 +77,7 @@ class FactorScorer(NamedTuple):
 
     def log_likelihood(self, cells: Intervals) -> Tensor:
         """Each row's bound, (B, n, 1), with a measured cell's density that of its standardised working value."""
-        log_slopes, measured = self.links.splines().at(cells.filled(0))[1].log_(), measured_in(cells)
+        log_slopes, measured = self.links.at(cells.filled(0))[1].log_(), measured_in(cells)
         jacobian = (log_slopes if measured is None else log_slopes * measured).sum(2, keepdim=True)
         return infer(self.markers, self.link(cells))[1] + jacobian
 

@@ -13,14 +13,18 @@ from fsdam.engine.numerics.lowrank import LowRank, nystrom, sum_of_squares
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.engine.numerics.sample import effective_size
+from fsdam.engine.numerics.truncated import truncated_normal
 
 from .effects import Design, Effects
-from .gaussian import Factored, Gaussian, factor_analysis
-from .intervals import Intervals
+from .gaussian import Shrunk, Gaussian, shrink
+from .intervals import Intervals, put_
 from .posterior import SWEEPS, Posterior
 from .systems import Sites
 
 MOST_ROUNDS = 200  # an assay that seven rows in ten lack takes about 25
+# The E-step costs the cube of a row's unknown cells or of the rank, whichever is less. From so many cells in a row to
+# twice as many, the covariance becomes that of its factors alone.
+MANY_UNKNOWN = 16
 SETTLED = 0.2  # of a mean's standard error
 
 
@@ -93,11 +97,12 @@ def fit_gaussian(
 ) -> Estimate:
     """EM on standardised cells, until their expectations have settled. A member that has settled stays as it is."""
     e_step, size = EStep(cells, weights), effective_size(weights)
-    maximise = _MStep(cells, weights, design, prior)
-    expectation = _first_guess(cells, weights) if start is None else e_step.expect_(start, 2)
-    gaussian, effects, factored = maximise(expectation, None)
-    # What a round leaves undone is about its move times the odds that a cell is unknown.
     share = cells.weight_of(cells.unknown, weights)
+    maximise = _MStep(cells, weights, design, prior, (2 - share.sum(2, keepdim=True) / MANY_UNKNOWN).clamp(0, 1))
+    expectation = _first_guess(cells, weights) if start is None else e_step.expect_(start, 2)
+    gaussian, effects, shrunk = maximise(expectation, None)
+    # What a round leaves undone is about its move times the odds that a cell is unknown. That is held against
+    # the standard error of a mean of the measured cells.
     odds = share / (1 - share).maximum(share)
     running = share.any(2, keepdim=True)
     for done in range(MOST_ROUNDS):
@@ -107,7 +112,7 @@ def fit_gaussian(
         last, offset = expectation.rows, None if design is None else effects.offset(design.covariates)
         expectation = e_step.expect_(gaussian.shifted(offset), 2 * (done == 0 and start is None))
         moves = odds.square() * sum_of_squares(last.sub_(expectation.rows), weights)
-        new, new_effects, factored = maximise(expectation, factored)
+        new, new_effects, shrunk = maximise(expectation, shrunk)
         gaussian, effects = (
             choose(running, _with_rank(new, gaussian), _with_rank(gaussian, new)),
             choose(running, new_effects, effects),
@@ -117,11 +122,14 @@ def fit_gaussian(
 
 
 def _first_guess(cells: Intervals, weights: Tensor) -> Expectation:
-    """Each unknown cell as near to 0 as it can be, and the seen ones stretched to make up for the gaps."""
+    """Each bounded cell at its mean if its marker is standard normal, and all stretched to make up for the gaps."""
     if cells.complete:
         return Expectation(cells.lower, None)
-    stretch = cells.coverage(weights).clamp_min(NEGLIGIBLE).rsqrt()
-    return Expectation(cells.recorded(weights).y.mul_(stretch), None)
+    bounded, zero = cells.bounded, weights.new_zeros(())
+    y, alone = cells.filled(0), truncated_normal(zero, zero + 1, bounded.lower, bounded.upper)
+    coverage = cells.coverage(weights).clamp_min(NEGLIGIBLE)
+    within = cells.weight_of(bounded, weights, alone.variance) / coverage
+    return Expectation(put_(y, bounded.cells, alone.mean).div_(coverage.sqrt()), LowRank(within.mT[..., :0], within))
 
 
 class _MStep(NamedTuple):
@@ -129,8 +137,9 @@ class _MStep(NamedTuple):
     weights: Tensor
     design: Design | None
     prior: Prior | None
+    detail: Tensor
 
-    def __call__(self, expectation: Expectation, last: Factored | None) -> tuple[Gaussian, Effects, Factored]:
+    def __call__(self, expectation: Expectation, last: Shrunk | None) -> tuple[Gaussian, Effects, Shrunk]:
         (y, conditional), weights, size = expectation, self.weights, effective_size(self.weights)
         mean = weights.mT @ y
         if not self.cells.complete and self.cells.ordinal.any():
@@ -149,8 +158,8 @@ class _MStep(NamedTuple):
             ours, theirs = ((1 + self.prior.size / size).sqrt(), (1 + size / self.prior.size).sqrt())
             sample = sample.rescaled(ours).plus(self.prior.covariance.rescaled(theirs))
             size = size + self.prior.size
-        factored = factor_analysis(sample, size, last)
-        return Gaussian(mean, factored.covariance), effects, factored
+        shrunk = shrink(sample, size, self.detail, last)
+        return Gaussian(mean, shrunk.covariance), effects, shrunk
 
 
 def _with_rank(gaussian: Gaussian, other: Gaussian) -> Gaussian:

@@ -71,6 +71,10 @@ class LowRank(NamedTuple):
         information.diagonal(dim1=1, dim2=2).add_(1)
         return torch.cholesky_inverse(factor(information)) @ scaled
 
+    def precisions(self) -> Tensor:
+        """The diagonal of S^-1, (B, 1, p)."""
+        return (1 - (self.gains() * self.loadings.mT).sum(1, keepdim=True)) / self.diagonal
+
     def solve(self, rows: Tensor) -> Tensor:
         """rows @ S^-1, by Woodbury's identity."""
         return (rows / self.diagonal).baddbmm_(rows @ (self.loadings / self.diagonal.mT), self.gains(), alpha=-1)

@@ -15,6 +15,7 @@ from fsdam.engine.machine.blocks import over_blocks, row_blocks
 from fsdam.engine.machine.runtime import home
 from fsdam.engine.numerics.sample import Sample, Sampler, Scaling, Subsample, rescale_, spread
 from fsdam.engine.numerics.solvers import TINY
+from fsdam.engine.numerics.truncated import truncated_normal
 
 from .observer import Cells, Observer
 
@@ -59,7 +60,7 @@ def prepare(
     few = cells.take(some)
     del recorded
     if not few.intervals.complete:
-        rough = rough._replace(scale=rough.scale.masked_fill(few.intervals.ordinal, 1))
+        rough = _uncensored(rough, few.intervals, some.weights)
 
     # 2. The Gaussian and the covariates' effects, by EM.
     intervals = few.intervals.rescaled(rough)
@@ -95,6 +96,21 @@ def prepare(
         variances if sample.conditional is None else variances + sample.conditional.variances(),
         stop,
     )
+
+
+def _uncensored(recorded: Scaling, cells: Intervals, weights: Tensor) -> Scaling:
+    """The moments of normal markers that would have the `recorded` ones with their censored cells at the limits.
+
+    EM would crawl to those from the recorded moments. An ordinal marker is standard normal.
+    """
+    bounded, seen = cells.bounded, cells.coverage(weights).clamp_min(TINY)
+    low, high = (cells.weight_of(bounded, weights, end.isinf()).div_(seen).clamp(0, 0.999) for end in (bounded.lower, bounded.upper))
+    a, b = torch.special.ndtri(low).clamp_min(-9), -torch.special.ndtri(high).clamp_min(-9)
+    inside, share = truncated_normal(torch.zeros_like(a), torch.ones_like(a), a, b), (1 - low - high).clamp_min(0)
+    mean = low * a + high * b + share * inside.mean
+    variance = low * a**2 + high * b**2 + share * (inside.variance + inside.mean**2) - mean**2
+    scale = (recorded.scale / variance.clamp_min(1e-4).sqrt()).masked_fill(cells.ordinal, 1)
+    return Scaling(recorded.centre - scale * mean.masked_fill(cells.ordinal, 0), scale)
 
 
 def _sampler(recorded: Sample, scaling: Scaling) -> Sampler:

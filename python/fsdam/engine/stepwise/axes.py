@@ -26,13 +26,16 @@ def loadings_of(covariance: LowRank, weights: Tensor) -> Tensor:
 
 
 def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None) -> Tensor:
-    """The weights (B, p, 1) that a climb from the principal axis, the first of the loadings, ends at.
+    """The weights (B, p, 1) at the best end of three climbs: from the first principal axis, and halfway to the second.
+
+    Two clusters of like strength share the first axis, and from it alone a few typos decide between them.
 
     `variances` (B, p, 1) is v. `enforced` (1, p, 1) is +1 or -1 for a variable
     that cannot turn round in the decoder, and so gains nothing from an axis that it runs against.
     """
     ceiling = covariance.variances().mT + RESIDUAL_OFFSET * variances + TINY
-    weights = loadings = covariance.loadings[..., :1]
+    first, second = covariance.loadings[..., :1], covariance.loadings[..., 1:2].sum(2, keepdim=True)
+    weights = loadings = torch.cat([first, (first + second) / 2**0.5, (first - second) / 2**0.5], 2)
     if enforced is not None:  # the axis and its opposite are then different starts
         loadings = _agreeing(torch.cat([loadings, -loadings], 2), enforced)
     for _ in range(CLIMB_STEPS):
@@ -42,7 +45,9 @@ def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None)
         loadings = loadings_of(covariance, weights)
         if enforced is not None:
             loadings = _agreeing(loadings, enforced)
-    return weights.take_along_dim(loadings.square().sum(1, keepdim=True).argmax(2, keepdim=True), 2)
+    left = (variances * (ceiling - loadings.square()).log()).sum(1, keepdim=True)
+    return weights.take_along_dim(left.argmin(2, keepdim=True), 2)
+
 
 
 def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor, weights: Tensor) -> Tensor:
