@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from . import datasets, figures, plots
     from .estimators import FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM, load
+    from .estimators.regression import regress
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "figures",
     "load",
     "plots",
+    "regress",
     "stability",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "bootstrap": ".report.results",
     "check_monotone": ".report.assumption",
     "cross_validate": ".report.results",
+    "regress": ".estimators.regression",
     "stability": ".report.results",
 }
 

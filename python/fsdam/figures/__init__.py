@@ -7,6 +7,7 @@ caption: it says what was left out, and what was done to the rest.
 from .fits import CorrelationMap, Errors, History, correlation_map, errors, history
 from .groups import Group, Groups
 from .markers import MARKS, Curves, Scatter, curves, scatter
+from .regression import Coefficients, StudyRows, Trajectories, coefficients, trajectories
 from .rows import Biplot, Scores, biplot, scores
 from .samples import Diagnosis, diagnosis
 from .ticks import Axis
@@ -14,6 +15,11 @@ from .ticks import Axis
 __all__ = [
     "MARKS",
     "Axis",
+    "Coefficients",
+    "StudyRows",
+    "Trajectories",
+    "coefficients",
+    "trajectories",
     "Biplot",
     "CorrelationMap",
     "Curves",

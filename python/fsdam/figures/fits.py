@@ -8,7 +8,7 @@ from fsdam.engine.numerics.solvers import RECORD_EVERY
 from fsdam.model.fitted import Model, model_of
 from fsdam.model.options import MonotoneOptions
 
-from .selection import by_strength, caption, clusters, leading_count, names_of, variable_count, variable_places
+from .selection import by_strength, caption, clusters, names_of, variable_count, variable_places
 
 MOST_MAPPED = 12  # components in the heat map
 LEADERS = 3  # variables that each of those keeps there, however weak
@@ -54,7 +54,7 @@ class CorrelationMap(NamedTuple):
 def correlation_map(model: Any, variables: Any = None, n_variables: int = 60) -> CorrelationMap:
     """Spearman correlations of `variables`, in their order; or of the strongest, by cluster and then by strength."""
     fitted = model_of(model)
-    own, m = clusters(fitted), min(leading_count(fitted), MOST_MAPPED)
+    own, m = clusters(fitted), min(fitted.n_leading, MOST_MAPPED)
     if variables is None:
         chosen, note = _strongest(fitted, m, variable_count(n_variables))
         chosen.sort(key=lambda v: (own[v], -abs(fitted.report.correlations[own[v], v])))

@@ -11,24 +11,11 @@ from fsdam.support.messages import InputError, word
 from fsdam.tables.table import Table, some_rows
 
 MOST_POINTS = 5000
-LEAST_SHARE = 0.03  # of the variance, for a leading component
-JOLLIFFE = 0.7  # of one variable's variance: his cut-off keeps a component that is a single variable
-
-
-def least_leading_share(model: Model) -> float:
-    return max(LEAST_SHARE, JOLLIFFE / len(model.columns.kept))
-
-
-def leading_count(model: Model) -> int:
-    """The components to report on: all, or where every possible one was fitted, those before the first small one."""
-    if model.options.n_components is not None or model.options.joint:
-        return model.n_components
-    return max(1, int(np.cumprod(model.explained_ratio >= least_leading_share(model)).sum()))
 
 
 def clusters(model: Model) -> np.ndarray:
     """The leading component that each variable follows most, from 0; -1 for a constant variable."""
-    correlations = model.columns.narrow(model.report.correlations[: leading_count(model)])
+    correlations = model.columns.narrow(model.report.correlations[: model.n_leading])
     return model.columns.widen(np.abs(correlations).argmax(0), -1)
 
 

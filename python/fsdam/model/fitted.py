@@ -29,6 +29,9 @@ from fsdam.tables.table import Columns, Table
 from .observing import cells_of, read_table, warn_of_other_scale
 from .options import Options
 
+LEAST_SHARE = 0.03  # of the variance, for a leading component
+JOLLIFFE = 0.7  # of one variable's variance: his cut-off keeps a component that is a single variable
+
 
 class Report(NamedTuple):
     """What the fit measured, for m components and all p variables. docs/format.md defines each."""
@@ -115,6 +118,17 @@ class Model:
     @property
     def explained_ratio(self) -> np.ndarray:
         return explained_ratio(self.report.mse)
+
+    @property
+    def least_leading_share(self) -> float:
+        return max(LEAST_SHARE, JOLLIFFE / len(self.columns.kept))
+
+    @property
+    def n_leading(self) -> int:
+        """The components to report on: all, or where every possible one was fitted, those before the first small one."""
+        if self.options.n_components is not None or self.options.joint:
+            return self.n_components
+        return max(1, int(np.cumprod(self.explained_ratio >= self.least_leading_share).sum()))
 
     @property
     def transformations(self) -> list[str]:

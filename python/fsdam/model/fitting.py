@@ -84,8 +84,9 @@ def checked_spectrum(options: Options, sample: Sample) -> Spectrum:
 def model_of_fit(options: Options, planned: Planned, fitted: Fit, pca: Tensor) -> Model:
     training, data, scorer = planned.training, fitted.data, fitted.scorer
     columns, scores, weights = training.columns, fitted.search_scores(), fitted.data.search.weights
-    # Unknown cells are predicted through the stage that beats PCA by most.
-    imputing = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
+    # Unknown cells are predicted through all the factors, or through the stage that beats PCA by most.
+    best = int((pca - fitted.mse[0, 1:])[:DEEPEST_IMPUTING_STAGE].argmax()) + 1
+    imputing = scorer.n_components if options.joint else best
     predictor = fit_predictor(scorer, scores[..., :imputing], data.cells, weights)
     judging = judging_components(scorer.n_components, len(columns.kept))
     misfit = fit_misfit(scorer, scores[..., :judging], data.cells, weights)

@@ -107,7 +107,9 @@ def depth(evidence: Evidence, measured: Sorted, scales: Scales, limits: np.ndarr
         passed = measured._replace(start=measured.below(value)) if i else measured._replace(stop=measured.up_to(value))
         point = value / 2 + measured.at(passed.start - 1 if i else passed.stop) / 2
         shares = np.stack([censored[i], censored[i] + passed.weight]) / total
-        rise = np.abs(np.diff(scales.apply(np.stack([np.where(np.isfinite(limit[i]), limit[i], point), point])), axis=0))
+        rise = np.abs(
+            np.diff(scales.apply(np.stack([np.where(np.isfinite(limit[i]), limit[i], point), point])), axis=0)
+        )
         return rise[0] / np.diff(normal_quantiles(shares.clip(1e-6, 1 - 1e-6)), axis=0)[0].clip(1e-9)
 
     for i in (0, 1):

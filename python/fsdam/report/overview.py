@@ -7,7 +7,6 @@ import numpy as np
 
 from fsdam.engine.gaussian.em import MOST_ROUNDS, Stop
 from fsdam.engine.stepwise.constants import NEAR_TIE
-from fsdam.figures.selection import leading_count, least_leading_share
 from fsdam.model.fitted import Model
 from fsdam.support.messages import abridged, word
 from fsdam.tables.covariates import Term
@@ -32,7 +31,7 @@ def overview(model: Model) -> Overview:
 
 def leading_strengths(model: Model) -> tuple[str, np.ndarray]:
     """Loadings if the model has them, or else Spearman correlations: (printed components, p), 0 for a constant."""
-    joint, count = model.structure(), min(leading_count(model), MOST_COMPONENTS)
+    joint, count = model.structure(), min(model.n_leading, MOST_COMPONENTS)
     if joint is None:
         return "Spearman", np.nan_to_num(model.report.correlations[:count])
     return "loading", joint.loadings.T[:count]
@@ -44,7 +43,7 @@ def largest(values: np.ndarray, most: int) -> list[int]:
 
 
 def _answer(model: Model) -> list[str]:
-    k, m, report = leading_count(model), model.n_components, model.report
+    k, m, report = model.n_leading, model.n_components, model.report
     noun = "factor" if model.options.joint else "component"
     subject = f"The first {k} of {m:,} {noun}s" if k < m else f"{k:,} {noun}" + "s" * (k > 1)
     ours, linear = (1 - errors[k] / errors[0] for errors in (report.mse, report.pca_mse))
@@ -52,7 +51,7 @@ def _answer(model: Model) -> list[str]:
     lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance{which}."]
     if k < m:
         lines.append(
-            f"No number was given, so this stops before a component under {least_leading_share(model):.1%}. "
+            f"No number was given, so this stops before a component under {model.least_leading_share:.1%}. "
             "Cross-validation can choose the number."
         )
     if tied := [model.component_names[j] for j in np.flatnonzero(report.ties[:k] > NEAR_TIE)]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fsdam.figures.selection import clusters, leading_count, require_same_fit
+from fsdam.figures.selection import clusters, require_same_fit
 from fsdam.model.fitted import Model
 
 from .display import MOST_ROWS, Tables
@@ -89,7 +89,7 @@ class Summary(Tables):
 
 
 def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
-    report, names, k = model.report, pd.Index(model.columns.names, name="variable"), leading_count(model)
+    report, names, k = model.report, pd.Index(model.columns.names, name="variable"), model.n_leading
     components = pd.DataFrame(
         {
             "mse": report.mse[1:],

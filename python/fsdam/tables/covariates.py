@@ -41,7 +41,7 @@ def terms_of(found: Mapping[str, Covariate], preserve: Sequence[str], weights: n
 
 def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray) -> Term:
     values, n = covariate.values, len(covariate.values)
-    _refuse_missing(name, values)
+    refuse_missing(name, values)
     levels = covariate.labels
     if levels is None:
         distinct = np.unique(values)
@@ -64,7 +64,7 @@ def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray)
     return term._replace(levels=tuple(levels[j] for j in np.argsort(~common, kind="stable")), common=int(common.sum()))
 
 
-def _refuse_missing(name: str, values: np.ndarray) -> None:
+def refuse_missing(name: str, values: np.ndarray) -> None:
     if len(rows := np.flatnonzero(np.isnan(values))):
         raise InputError(
             f"The covariate {shown(name)} is missing in {len(rows):,} row(s), first in row {position(rows[0])}. "
@@ -86,7 +86,7 @@ def require_known(terms: Sequence[Term], found: Mapping[str, Covariate], calibra
             raise InputError(f"The covariate {shown(term.name)} was numbers in the training rows, and here it is not.")
         if term.preserved:
             continue
-        _refuse_missing(term.name, found[term.name].values)
+        refuse_missing(term.name, found[term.name].values)
         if not calibrating and (unknown := new_levels(term, found[term.name])):
             raise InputError(
                 f"{shown(term.name)} has levels that the model has not seen: {listing(unknown[:10])}. "

@@ -35,7 +35,8 @@ class Links(NamedTuple):
         splines = self.splines()
         heights, slopes = splines.at(self.ends)
         inside = values.clamp(heights[:, :1], heights[:, 1:])
-        return splines.inverse(inside).addcdiv_(values - inside, torch.where(values < inside, *slopes.clamp_max(1).split(1, 1)))
+        low, high = slopes.clamp_max(1).split(1, 1)
+        return splines.inverse(inside).addcdiv_(values - inside, torch.where(values < inside, low, high))
 
     def apply(self, cells: Intervals) -> Intervals:
         return cells.map(lambda end: self.at(end)[0])

@@ -103,7 +103,8 @@ def _remarks(data: Prepared, scorer: FactorScorer) -> list[Remark]:
     if m > (most := identified(search.y.shape[2])):
         remarks.append(Remark("unidentified", most))
     elif (shared := _shared(scorer.markers, scorer.axes)) < m:
-        remarks.append(Remark("unshared", shared))
+        weakest = _common(scorer.markers, scorer.axes)[0].argsort()[: m - shared]
+        remarks.append(Remark("unshared", shared, components=tuple(weakest.tolist())))
     linked = LowRank.of_table(scorer.links.at(search.y)[0], search.weights, search.conditional)
     if sets := dependent_sets(linked, scorer.markers.uniquenesses(), search.size.item(), m):
         remarks.append(Remark("dependent", markers=tuple(sets)))

@@ -52,6 +52,7 @@ class Parameters:
     flexibility: tuple[float, float]  # multiplies the prior's standard deviations of the curves' and the links' shapes
     linked: Tensor  # (p, 1): 1, or 0 for a marker whose link stays straight
     size: Tensor  # (B, 1, 1): the rows that the prior is weighed against
+    scale_of: "Parameters | None" = None  # the whole table's, if these are some of its rows
 
     @classmethod
     def of(
@@ -76,6 +77,8 @@ class Parameters:
     @cached_property
     def moments(self) -> tuple[Tensor, Tensor]:
         """The basis curves' means (B, p, KNOTS) and covariances (B, p, KNOTS, KNOTS) over each marker's cells."""
+        if self.scale_of is not None:
+            return self.scale_of.moments
         recorded = self.cells.recorded(self.weights)
         means = products = self.size.new_zeros(())
         for rows in row_blocks((recorded.y.shape[1], KNOTS * recorded.y.shape[2]), self.size.device):

@@ -16,7 +16,7 @@ from fsdam.engine.numerics.sample import effective_size
 from fsdam.engine.numerics.truncated import truncated_normal
 
 from .effects import Design, Effects
-from .gaussian import Shrunk, Gaussian, shrink
+from .gaussian import Gaussian, Shrunk, shrink
 from .intervals import Intervals, put_
 from .posterior import SWEEPS, Posterior
 from .systems import Sites
@@ -25,6 +25,9 @@ MOST_ROUNDS = 200  # an assay that seven rows in ten lack takes about 25
 # The E-step costs the cube of a row's unknown cells or of the rank, whichever is less. From so many cells in a row to
 # twice as many, the covariance becomes that of its factors alone.
 MANY_UNKNOWN = 16
+# What a censored cell counts for, beside a gap, in that rule. Further rounds move only what lies beyond the limits, of
+# which the data say little: on real panels they raise the error of imputation by up to a tenth.
+CENSORED = 0.15
 SETTLED = 0.2  # of a mean's standard error
 
 
@@ -101,9 +104,9 @@ def fit_gaussian(
     maximise = _MStep(cells, weights, design, prior, (2 - share.sum(2, keepdim=True) / MANY_UNKNOWN).clamp(0, 1))
     expectation = _first_guess(cells, weights) if start is None else e_step.expect_(start, 2)
     gaussian, effects, shrunk = maximise(expectation, None)
-    # What a round leaves undone is about its move times the odds that a cell is unknown. That is held against
-    # the standard error of a mean of the measured cells.
-    odds = share / (1 - share).maximum(share)
+    # What a round leaves undone is about its move times the odds of a gap, which is held against a mean's standard error.
+    lacking = share - (1 - CENSORED) * cells.weight_of(cells.bounded, weights) * ~cells.ordinal
+    odds = lacking / (1 - lacking).maximum(lacking)
     running = share.any(2, keepdim=True)
     for done in range(MOST_ROUNDS):
         if not running.any():

@@ -26,15 +26,16 @@ def survive_fork() -> None:
 
 
 @contextmanager
-def computing(cells: float = 0) -> Iterator[None]:
-    """Enter the engine to work on a table of so many cells: no autograd, and safe after a fork.
+def computing(cells: float = 0, gradients: bool = False) -> Iterator[None]:
+    """Enter the engine to work on a table of so many cells: safe after a fork, and with no autograd unless some step
+    turns it on for its own `gradients`.
 
     PyTorch's threads meet at the end of every operation. On a small table that costs more than they gain, and many
     times more when another process holds one of their cores. So small work has one thread.
     """
     survive_fork()
     try:
-        with torch.inference_mode(), _threads(cells >= THREADED_CELLS):
+        with torch.no_grad() if gradients else torch.inference_mode(), _threads(cells >= THREADED_CELLS):
             yield
     except torch.cuda.OutOfMemoryError as error:
         raise MemoryError(

@@ -128,6 +128,7 @@ class Remark(NamedTuple):
     kind: str
     number: int = 0
     markers: tuple[tuple[int, ...], ...] = ()  # sets of them
+    components: tuple[int, ...] = ()
 
 
 class Goal(NamedTuple):

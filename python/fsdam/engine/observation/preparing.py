@@ -104,7 +104,10 @@ def _uncensored(recorded: Scaling, cells: Intervals, weights: Tensor) -> Scaling
     EM would crawl to those from the recorded moments. An ordinal marker is standard normal.
     """
     bounded, seen = cells.bounded, cells.coverage(weights).clamp_min(TINY)
-    low, high = (cells.weight_of(bounded, weights, end.isinf()).div_(seen).clamp(0, 0.999) for end in (bounded.lower, bounded.upper))
+    low, high = (
+        cells.weight_of(bounded, weights, end.isinf()).div_(seen).clamp(0, 0.999)
+        for end in (bounded.lower, bounded.upper)
+    )
     a, b = torch.special.ndtri(low).clamp_min(-9), -torch.special.ndtri(high).clamp_min(-9)
     inside, share = truncated_normal(torch.zeros_like(a), torch.ones_like(a), a, b), (1 - low - high).clamp_min(0)
     mean = low * a + high * b + share * inside.mean

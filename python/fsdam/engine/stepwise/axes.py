@@ -49,7 +49,6 @@ def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None)
     return weights.take_along_dim(left.argmin(2, keepdim=True), 2)
 
 
-
 def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor, weights: Tensor) -> Tensor:
     """Weights under which the encoder's score comes closer to the score that `axis` was chosen for.
 

@@ -81,7 +81,11 @@ def _to_version_3(state: State) -> State:
     for j in range(1, len(header["covariates"]) + 1):
         arrays[f"effects{j}.errors"] = np.zeros((len(arrays[f"effects{j}"]), m))
     if "factors.axes" in arrays:
-        arrays |= {"factors.links.means": np.zeros((p, 1)), "factors.links.slopes": np.ones((p, 13)), "factors.links.ends": np.zeros((2, p))}
+        arrays |= {
+            "factors.links.means": np.zeros((p, 1)),
+            "factors.links.slopes": np.ones((p, 13)),
+            "factors.links.ends": np.zeros((2, p)),
+        }
     # The groups' sizes were not kept, so their mean stands for them.
     covariates = [
         each | {"small": not each["preserved"] and header["rows"]["used"] <= 10 * len(each["levels"] or ())}

@@ -176,7 +176,11 @@ def _version_3(state: State) -> dict[str, Entry]:
         levels = 1 if each["levels"] is None else len(each["levels"])
         entries |= {f"effects{j}": Entry((levels, p)), f"effects{j}.errors": Entry((levels, m))}
     if "factors.axes" in entries:
-        entries |= {"factors.links.means": Entry((p, 1)), "factors.links.slopes": Entry((p, 13), _positive), "factors.links.ends": Entry((2, p))}
+        entries |= {
+            "factors.links.means": Entry((p, 1)),
+            "factors.links.slopes": Entry((p, 13), _positive),
+            "factors.links.ends": Entry((2, p)),
+        }
     ends = ("limits", "ties", "fences", "nearest", "followed", "usual", "plausible", "fitted", "imputed")
     return entries | {
         **{f"plan.{name}": Entry((2, width), _not_nan) for name in ends},

@@ -1,0 +1,175 @@
+"""The joint model's objective, with the mixed model as the factors' prior.
+
+The terms x and the random slopes r are uncorrelated and of unit variance over the rows. So the factors' covariance is
+A A', where A = [B', the subjects' loadings, S] is m by many. The free numbers are any such matrix, and
+A = chol(free free')^-1 free, which holds that covariance at I. Adjusted trends and plates add to z beyond it.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.factors.objective import Advance, Objective, Point, one_step
+from fsdam.engine.factors.parameters import Parameters
+from fsdam.engine.factors.posterior import Sites
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.numerics.regression import factor
+
+from .mixed import Mixed, Subjects
+
+
+class Terms(NamedTuple):
+    """The rows' covariates."""
+
+    x: Tensor  # (n, k): the formula's terms
+    trends: Tensor  # (n, t): adjusted numbers
+    plates: Tensor  # (n, c): each row's level of each adjusted grouping, numbered through all of them
+    n_plates: int
+    subjects: Subjects
+
+    def rows(self, rows: slice | Tensor) -> "Terms":
+        return Terms(self.x[rows], self.trends[rows], self.plates[rows], self.n_plates, self.subjects.rows(rows))
+
+    def dense(self) -> Tensor:
+        """All the terms of the mean, (n, k + t + plates)."""
+        indicators = self.x.new_zeros(len(self.x), self.n_plates).scatter_(1, self.plates, 1)
+        return torch.cat([self.x, self.trends, indicators], 1)
+
+    def means(self, coefficients: Tensor) -> Tensor:
+        """`dense` @ coefficients (B, k + t + plates, m)."""
+        fixed, plates = coefficients.tensor_split([self.x.shape[1] + self.trends.shape[1]], 1)
+        return torch.cat([self.x, self.trends], 1) @ fixed + plates[:, self.plates].sum(2)
+
+    def sums(self, values: Tensor) -> Tensor:
+        """`dense`' @ values (B, n, m)."""
+        plates = values.new_zeros(len(values), self.n_plates, values.shape[2])
+        for levels in self.plates.T:
+            plates.index_add_(1, levels, values)
+        return torch.cat([torch.cat([self.x, self.trends], 1).T @ values, plates], 1)
+
+
+class PlatePrior(NamedTuple):
+    """A plate's whole effect on the factors, which is `removed` from its markers plus what is left, is normal."""
+
+    removed: Tensor  # (plates, m)
+    precisions: Tensor  # (plates, m, m)
+
+    def pull(self, left: Tensor) -> Tensor:
+        """Minus the gradient of the log density, at effects (B, plates, m)."""
+        return (self.precisions * (left + self.removed)[:, :, None]).sum(3)
+
+
+class Structural(NamedTuple):
+    """The parameters of the mixed model."""
+
+    coefficients: Tensor  # (B, k + t + plates, m)
+    between: Tensor  # (B, r, m, r m)
+    within: Tensor  # (B, m, m)
+
+    def prior(self, terms: Terms) -> Mixed:
+        return Mixed(terms.means(self.coefficients), self.between, self.within, terms.subjects)
+
+
+class RegressionObjective:
+    """The free numbers are the markers', then the coefficients', and then the variances'."""
+
+    def __init__(self, parameters: Parameters, terms: Terms, plates: PlatePrior) -> None:
+        self.parameters, self.terms, self.plates = parameters, terms, plates
+        self.markers = Objective(parameters, whole_subjects(terms.subjects, parameters.cells.shape[2]))
+        self.blocks = [terms.rows(rows) for rows in self.markers.parts]
+        self.m, self.k, self.r = m, k, r = parameters.m, terms.x.shape[1], terms.subjects.slopes.shape[1]
+        self.sizes = [(k + terms.trends.shape[1] + terms.n_plates) * m, (r * r + 1) * m * m]
+
+    def split(self, numbers: Tensor) -> list[Tensor]:
+        return list(numbers.split([numbers.shape[2] - sum(self.sizes), *self.sizes], 2))
+
+    def structural(self, numbers: Tensor) -> Structural:
+        """Of the numbers (B, 1, any) whose last are the mixed model's. Autograd can follow it."""
+        m, k, r = self.m, self.k, self.r
+        coefficients, variances = (part.reshape(len(numbers), -1, m) for part in self.split(numbers)[1:])
+        free = torch.cat([coefficients[:, :k], variances], 1)
+        unit = torch.linalg.solve_triangular(torch.linalg.cholesky(free.mT @ free).mT, free, upper=True, left=False)
+        slopes, between, within = unit.split([k, r * r * m, m], 1)
+        return Structural(
+            torch.cat([slopes, coefficients[:, k:]], 1), between.reshape(len(unit), r, r * m, m).mT, within.mT
+        )
+
+    def at(self, numbers: Tensor, sites: Sequence[Sites], advance: Advance = one_step) -> Point:
+        of_markers, m, size = self.split(numbers)[0], self.m, self.parameters.size
+        free = numbers[..., of_markers.shape[2] :].clone().requires_grad_()
+        with torch.enable_grad():
+            tracked = self.structural(free)
+        found = Structural(*(part.detach() for part in tracked))
+        priors = [found.prior(terms) for terms in self.blocks]
+        point = self.markers.at(of_markers.contiguous(), sites, priors, advance)
+
+        def gradient(i: int) -> tuple[Tensor, ...]:
+            by_means, *by_variances = priors[i].gradient(point.sites[i], self.markers.blocks[i].weights)
+            return self.blocks[i].sums(by_means), *by_variances
+
+        by = [
+            torch.stack(parts).sum(0)
+            for parts in zip(*over_blocks(gradient, range(len(priors)), numbers.device), strict=True)
+        ]
+        left = found.coefficients[:, self.sizes[0] // m - self.terms.n_plates :]
+        pull = self.plates.pull(left) / size
+        by[0][:, by[0].shape[1] - self.terms.n_plates :] -= pull
+        value = point.value - (pull * (left + self.plates.removed)).sum((1, 2), keepdim=True) / 2
+        return point._replace(
+            numbers=numbers,
+            value=value,
+            gradient=torch.cat([point.gradient, *torch.autograd.grad(tracked, free, by)], 2),
+        )
+
+    def information(self, point: Point) -> tuple[Tensor, Tensor]:
+        """The rows' mean information on the coefficients, X' V^-1 X; and roughly on each of the variances' numbers."""
+        found, m, r, size = self.structural(point.numbers), self.m, self.r, self.sizes[0]
+
+        def of_block(i: int) -> tuple[Tensor, Tensor]:
+            terms, sites, weights = self.blocks[i], point.sites[i], self.markers.blocks[i].weights
+            prior, positive = found.prior(terms), _positive(sites)
+            alone = (weights.mT @ prior.solve(positive).weights.diagonal(dim1=2, dim2=3))[0]
+            return prior.information(positive, torch.cat([terms.dense(), terms.subjects.slopes], 1), weights), alone
+
+        total, alone = (
+            torch.stack(parts).sum(0) for parts in zip(*map(of_block, range(len(self.blocks))), strict=True)
+        )
+        of_slopes = total.diagonal()[size:].view(r, 1, m).expand(r, r * m, m).flatten()
+        return total[:size, :size], 2 * torch.cat([of_slopes, alone.expand(m, m).flatten()])
+
+    def with_plates(self, information: Tensor) -> Tensor:
+        """With the plates' prior added, and enough on the diagonal for a term of which the rows say nothing."""
+        fixed = len(information) - self.terms.n_plates * self.m
+        prior = torch.block_diag(
+            1e-3 * torch.eye(fixed, dtype=information.dtype, device=information.device), *self.plates.precisions
+        )
+        return information + prior / self.parameters.size[0]
+
+    def metric(self, point: Point) -> Callable[[Tensor], Tensor]:
+        of_means, of_variances = self.information(point)
+        of_markers = self.markers.metric(point._replace(numbers=self.split(point.numbers)[0].contiguous()))
+        return partial(self._step, of_markers, torch.cholesky_inverse(factor(self.with_plates(of_means))), of_variances)
+
+    def _step(
+        self, of_markers: Callable[[Tensor], Tensor], inverse: Tensor, diagonal: Tensor, gradients: Tensor
+    ) -> Tensor:
+        markers, coefficients, variances = self.split(gradients)
+        return torch.cat([of_markers(markers), coefficients @ inverse, variances / diagonal.clamp_min(0.01)], 2)
+
+
+def _positive(sites: Sites) -> Sites:
+    """Where a row's likelihood is not concave, its site says nothing."""
+    m = sites.shift.shape[2]
+    return sites._replace(precision=sites.precision * (sites.precision[..., :: m + 1] >= 0).all(2, keepdim=True))
+
+
+def whole_subjects(subjects: Subjects, p: int) -> list[slice]:
+    """Blocks of rows that part no subject's."""
+    n, device = len(subjects.of_row), subjects.of_row.device
+    starts = torch.tensor([rows.start for rows in row_blocks((n, 4 * p), device)], device=device)
+    edges = torch.searchsorted(subjects.of_row, subjects.of_row[starts]).unique().tolist()
+    return [slice(*ends) for ends in pairwise([*edges, n])]

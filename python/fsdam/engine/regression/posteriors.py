@@ -1,0 +1,58 @@
+"""Each row's factors and each subject's effects, given the markers, the covariates and the subject's other rows."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fsdam.engine.factors.posterior import Likelihood, Search, straight_sites
+from fsdam.engine.gaussian.intervals import Intervals
+from fsdam.engine.machine.blocks import over_blocks
+from fsdam.engine.numerics.lowrank import outer_products
+from fsdam.engine.numerics.nested import combine
+
+from .method import Regression
+from .objective import Terms, whole_subjects
+
+SETTLED = 1e-3  # of a subject's bound, which is a twentieth of a standard error
+MOST_STEPS = 50
+
+
+class Posteriors(NamedTuple):
+    scores: Tensor  # (1, n, m): the reported factors, without the adjusted covariates' effects
+    errors: Tensor
+    mean: Tensor  # (1, n, m): of z, with those effects
+    covariance: Tensor  # (1, n, m^2)
+    effects: Tensor  # (subjects, m, r): on the reported factors
+    effect_covariances: Tensor  # (subjects, m, r, r)
+
+
+def posteriors(found: Regression, cells: Intervals, terms: Terms) -> Posteriors:
+    """For rows in order of their subjects, of which some may have no cell."""
+    (markers, links, _), structural, axes = found.climbed, found.structural, found.axes
+    adjusted = structural.coefficients.clone()
+    adjusted[:, : terms.x.shape[1]] = 0
+    loadings = (axes.mT[:, None] @ structural.between)[0].transpose(0, 1)  # (m, r, d)
+
+    def of_block(rows: slice) -> Posteriors:
+        linked, own = links.apply(cells.rows(rows)), terms.rows(rows)
+        likelihood, prior = Likelihood.of_cells(markers, linked), structural.prior(own)
+        search = Search.at(likelihood, prior, straight_sites(markers, linked))
+        for _ in range(MOST_STEPS):
+            search, promised = search.step(likelihood, prior)
+            if not (promised > SETTLED).any():
+                break
+        solved = prior.solve(search.sites)
+        mean, covariance, _ = solved.q
+        return Posteriors(
+            (mean - own.means(adjusted)) @ axes,
+            (covariance @ outer_products(axes.mT).mT).sqrt(),
+            mean,
+            covariance,
+            torch.einsum("ard,bsd->bsar", loadings, solved.effects),
+            torch.einsum("ard,bsde,aqe->bsarq", loadings, solved.covariance, loadings),
+        )
+
+    blocks = over_blocks(of_block, whole_subjects(terms.subjects, cells.shape[2]), terms.x.device)
+    whole = combine(lambda *parts: torch.cat(parts, 1), *blocks)
+    return whole._replace(effects=whole.effects[0], effect_covariances=whole.effect_covariances[0])
