@@ -12,12 +12,29 @@ observation_options <- function(data, transformation, lower, upper, adjust, pres
     }
     by_variable(value, name, is_kind, kinds, n_markers(data, adjust, preserve), call)
   }
+  limits <- function(value, name) {
+    by_marker <- is.null(dim(value)) &&
+      (length(value) == n_markers(data, adjust, preserve) || any(names(value) %in% colnames(data)))
+    if (NROW(value) == nrow(data) && !by_marker) refuse_limits_by_row(name, call)
+    for_all_or_each(value, name, is.numeric, "numbers")
+  }
   without_nulls(list(
-    transformation = for_all_or_each(transformation, "transformation", is.character, "text"),
-    lower = for_all_or_each(lower, "lower", is.numeric, "numbers"),
-    upper = for_all_or_each(upper, "upper", is.numeric, "numbers"),
+    transformation = if (is.data.frame(transformation)) {
+      as_plan(transformation)
+    } else {
+      for_all_or_each(transformation, "transformation", is.character, "text")
+    },
+    lower = limits(lower, "lower"), upper = limits(upper, "upper"),
     adjust = columns(adjust, "adjust"), preserve = columns(preserve, "preserve")
   ))
+}
+
+refuse_limits_by_row <- function(name, call) {
+  sign <- if (name == "lower") "<" else ">"
+  abort(paste0(
+    "`", name, "` takes one limit for each marker. Where limits differ between rows, write them into the cells:\n",
+    "  dat$x <- ifelse(dat$x ", sign, " limit, paste0(\"", sign, "\", limit), dat$x)"
+  ), call)
 }
 
 n_markers <- function(data, adjust, preserve) {

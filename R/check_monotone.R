@@ -9,7 +9,7 @@
 #'   of `x`: `related` is the share of their variance that the bins explain, `monotone` the share that
 #'   the best rising or falling steps explain, and `gap` the difference. A pair is `flagged` if its gap
 #'   exceeds 0.03 and its Bonferroni-adjusted `p_value` is below 0.05.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' markers$folded <- (markers$Y1 - 0.5)^2
 #' head(check_monotone(markers))

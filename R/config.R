@@ -5,7 +5,7 @@
 #'
 #' @return A list of class `fsdam_config`: the engine's `version` and folder (`engine`), the `python`
 #'   program and `python_version`, the versions of `torch` and `numpy`, the CPU `threads` and the `gpus`.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fsdam_config()
 #' @export
 fsdam_config <- function() {

@@ -15,13 +15,16 @@ gg_errors <- function(numbers) {
     ggplot2::labs(x = "Number of components", y = "Mean squared error", colour = NULL, linetype = NULL, shape = NULL)
 }
 
-gg_correlations <- function(numbers) {
-  values <- numbers$correlations
+gg_map <- function(numbers) {
+  map <- map_of(numbers)
+  values <- map$values
   cells <- data.frame(
     variable = factor(numbers$names, rev(unique(numbers$names)))[row(values)],
     component = factor(numbers$components, numbers$components)[col(values)],
-    cluster = factor(numbers$clusters, unique(numbers$clusters))[row(values)], correlation = as.vector(values)
+    correlation = as.vector(values)
   )
+  if (!is.null(numbers$clusters)) cells$cluster <- factor(numbers$clusters, unique(numbers$clusters))[row(values)]
+  colours <- grDevices::hcl.colors(11, "RdBu", rev = TRUE)[(6 + 5 * map$least):11]
   size <- min(9, 400 / nrow(values))
   ggplot2::ggplot(cells, ggplot2::aes(.data$component, .data$variable)) +
     ggplot2::geom_tile(ggplot2::aes(fill = .data$correlation)) +
@@ -34,10 +37,10 @@ gg_correlations <- function(numbers) {
       size = size, size.unit = "pt"
     ) +
     ggplot2::geom_hline(yintercept = nrow(values) + 0.5 - numbers$dividers) +
-    ggplot2::scale_fill_gradientn(colours = grDevices::hcl.colors(11, "RdBu", rev = TRUE), limits = c(-1, 1)) +
+    ggplot2::scale_fill_gradientn(colours = colours, limits = c(map$least, 1)) +
     ggplot2::scale_x_discrete(expand = c(0, 0)) +
     ggplot2::guides(y = ggplot2::guide_axis(theme = ggplot2::theme(axis.text.y = ggplot2::element_text(size = size)))) +
-    ggplot2::labs(x = "Component", y = NULL, fill = "Spearman\ncorrelation")
+    ggplot2::labs(x = "Component", y = NULL, fill = paste(strwrap(map$label, 14), collapse = "\n"))
 }
 
 gg_curves <- function(numbers, drawn) {

@@ -105,7 +105,7 @@ marker_axes <- function(x, y, rulers, style, ..., las = 1) {
 marked_dots <- function(x, y, marks, style, size) {
   n <- length(x)
   own <- function(measured, others) ifelse(marks == 0, measured, others[marks + 1])
-  colours <- own(grDevices::adjustcolor(styled(style, "col", grey, n), 0.7), mark_colours)
-  if (is.null(style[["cex"]])) style$cex <- own(1, c(1, 0.8, 0.8, 1, 1.8)) * size * if (n > 1000) 0.6 else 1
+  colours <- own(styled(style, "col", grey, n), mark_colours)
+  if (is.null(style[["cex"]])) style$cex <- own(1, c(1, 0.8, 0.8, 1, 1.8)) * size * if (n > 1000) 0.85 else 1
   dots(x, y, style, colours, own(styled(style, "pch", 16, n), mark_shapes))
 }

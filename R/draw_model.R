@@ -19,8 +19,16 @@ draw_history <- function(numbers, style) {
   numbers
 }
 
-draw_correlations <- function(numbers, style) {
-  values <- numbers$correlations
+# What a heat map shows: correlations, or shares of variance, which take the upper half of the same colours.
+map_of <- function(numbers) {
+  if (is.null(numbers$shares)) {
+    return(list(values = numbers$correlations, label = "Spearman correlation", least = -1))
+  }
+  list(values = numbers$shares, label = "Share of rank variance", least = 0)
+}
+
+draw_map <- function(numbers, style) {
+  values <- map_of(numbers)$values
   p <- nrow(values)
   size <- graphics::par("fin")
   line <- graphics::par("csi")
@@ -31,7 +39,7 @@ draw_correlations <- function(numbers, style) {
   local_par(mar = c(bottom, left, top, 0.5 * line) / line / graphics::par("mex"), mgp = c(1.5, 0.3, 0))
   axes(
     c(0.5, ncol(values) + 0.5), c(0.5, p + 0.5), style[names(style) != "ylab"],
-    xlab = "Spearman correlation", ylab = "", axes = FALSE, xaxs = "i", yaxs = "i", note = numbers$note
+    xlab = map_of(numbers)$label, ylab = "", axes = FALSE, xaxs = "i", yaxs = "i", note = numbers$note
   )
   graphics::title(ylab = style$ylab, line = left / line - 1.2)
   palette <- style[["col"]]

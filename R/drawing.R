@@ -55,8 +55,8 @@ dots <- function(x, y, style, col = styled(style, "col", grey, length(x)), pch =
     return(invisible())
   }
   many <- length(x) > 1000
-  shade <- grDevices::adjustcolor(col, if (many) 0.4 else 0.75)
-  cex <- styled(style, "cex", if (many) 0.4 else 0.8, length(x))
+  shade <- grDevices::adjustcolor(col, if (many) 0.55 else 0.75)
+  cex <- styled(style, "cex", if (many) 0.55 else 0.8, length(x))
   graphics::points(x, y, col = shade, bg = styled(style, "bg", NA, length(x)), pch = pch, cex = cex)
 }
 

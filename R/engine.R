@@ -20,20 +20,49 @@ require_python <- function(packages) {
   if (length(packages)) reticulate::py_require(packages, python_version = ">=3.11")
 }
 
-# Whether examples, tests and vignettes may run. Unattended, as on CRAN, they must not download PyTorch.
-engine_at_hand <- function() {
+#' Whether the engine can be used without an unattended download
+#'
+#' The first fit downloads Python and PyTorch, unless `RETICULATE_PYTHON` names a Python that has them. Examples, tests
+#' and vignettes ask this function first, so that a check on CRAN downloads nothing.
+#'
+#' @return `TRUE` in an interactive R, if `NOT_CRAN` is `"true"`, or if `RETICULATE_PYTHON` has PyTorch.
+#' @examples
+#' fsdam_available()
+#' @export
+fsdam_available <- function() {
   interactive() || identical(Sys.getenv("NOT_CRAN"), "true") ||
     (file.exists(Sys.getenv("RETICULATE_PYTHON")) && reticulate::py_module_available("torch"))
 }
 
 bridge <- function(call) {
   if (is.null(engine$bridge)) {
+    if (Sys.info()[["sysname"]] == "Darwin") require_one_openmp(loaded_libraries(), call)
     engine$bridge <- tryCatch(
       import_bridge(),
       error = function(error) abort(setup_advice(error), call, "fsdam_setup_error")
     )
   }
   engine$bridge
+}
+
+# On macOS, a second copy of OpenMP ends R with "OMP: Error #15". PyTorch brings its own, which works if it comes first.
+require_one_openmp <- function(libraries, call) {
+  openmp <- grep("/libomp[^/]*[.]dylib$", libraries, value = TRUE)
+  if (length(openmp) && !any(grepl("/libtorch_cpu", libraries)) && any(startsWith(openmp, R.home()))) {
+    abort(paste(
+      "R's OpenMP is already loaded, by a package such as data.table, and on macOS starting PyTorch after it would",
+      "end this R session. Restart R, and run `fsdamr::fsdam_config()` before you load any other package."
+    ), call, "fsdam_setup_error")
+  }
+}
+
+# The paths of the libraries in this process, as macOS's loader lists them.
+loaded_libraries <- function() {
+  ctypes <- reticulate::import("ctypes", convert = FALSE)
+  image_name <- reticulate::py_get_attr(process <- ctypes$CDLL(NULL), "_dyld_get_image_name")
+  image_name$restype <- ctypes$c_char_p
+  count <- reticulate::py_to_r(reticulate::py_get_attr(process, "_dyld_image_count")())
+  vapply(seq_len(count) - 1L, function(i) reticulate::py_to_r(image_name(i)$decode()), "")
 }
 
 # Python's garbage collector would take a sixth of the time to import PyTorch, and find next to nothing.
@@ -81,7 +110,8 @@ r_words <- list(
   n_init = "n_starts", component = "k", components = "k", None = "NULL", `NaN` = "NA", True = "TRUE",
   False = "FALSE", FSDAM = "fsdam(method = \"exact\")", `device="cpu"` = "opt_gpu = -1",
   `constraint="grid"` = "opt_constr = \"newpenalization\"", calibrate = "fsdam_calibrate()",
-  diagnose = "fsdam_diagnose()"
+  diagnose = "fsdam_diagnose()", regress = "fsdam_regress()", MonotoneFactors = "monotone_factors()",
+  plan_ = "fit$plan", `include_groups=True` = "include_groups = TRUE"
 )
 
 gpu_words <- list(device = "gpu", `device="cpu"` = "gpu = -1")
@@ -90,6 +120,7 @@ gpu_words <- list(device = "gpu", `device="cpu"` = "gpu = -1")
 ask <- function(verb, arguments = list(), call = NULL, words = list()) {
   run <- bridge(call)$call
   reply <- run(verb, without_nulls(arguments), utils::modifyList(r_words, words))
+  for (notice in reply$notices) message(notice)
   for (message in reply$warnings) {
     warning(warningCondition(message, class = "fsdam_warning", call = call))
   }

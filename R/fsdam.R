@@ -6,8 +6,9 @@
 #' FSDAM package.
 #'
 #' The `"exact"` method is monotone and uncorrelated by construction. It takes a panel as the laboratory
-#' exported it: raw scales, detection limits, ordinal items, typos, and missing values, which it assumes
-#' are missing at random. A value below a detection limit is not missing: give it as `"<0.5"`, or name
+#' exported it: raw scales, detection limits, ordinal items, and missing values, which it assumes
+#' are missing at random. It keeps every measured value, and `fit$plan` shows what it decided about each marker.
+#' A value below a detection limit is not missing: give it as `"<0.5"`, or name
 #' the limit in `lower`. The `"published"` method is the paper's penalised recipe, for reproducing earlier
 #' work; see `vignette("from-cran", "fsdamr")`.
 #'
@@ -15,10 +16,10 @@
 #' `data`, `code` and `prediction`. [fsdam_save()] writes the model alone.
 #'
 #' @param dat A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
-#'   or text in which cells such as `"<0.5"` and `">1e5"` are censored at their own limits. Constant
+#'   or text in which cells such as `"<0.5"`, `">1e5"` and `"<LOD"` are censored. Constant and empty
 #'   columns are left out of the fit, with a warning.
-#' @param opt_numCode The number of components. `NULL` takes as many as are possible, which is the
-#'   number of columns unless some are redundant.
+#' @param opt_numCode,n_components The number of components, under either name. `NULL` takes as many as are possible,
+#'   which is the number of columns unless some are redundant.
 #' @param opt_seed A seed for the engine's own generator. `NULL` draws one from R's. The exact method
 #'   with one start does not depend on it.
 #' @param opt_model Published method: `"n"` for forward stepwise (the default) or `"o"` for sequential.
@@ -44,9 +45,9 @@
 #' @param scale Whether to give every variable unit variance.
 #' @param n_starts Exact method: starts for each component, of which the best is kept. By default 1.
 #' @param control Further settings, from [fsdam_control()].
-#' @param transformation `"auto"` chooses each marker's scale, takes ties at a floor or a ceiling as
-#'   censored, and sets wild cells aside. `"log"` does the same with the scale given, and `"none"` takes
-#'   the values as they come. Or a vector of those and `"ordinal"`, named by variable. The default, also
+#' @param transformation `"auto"` chooses each marker's scale, floor, ceiling, fences and codes: see [fsdam_plan].
+#'   `"log"` does the same with the scale given, and `"none"` takes the values as they come. Or a vector of those and
+#'   `"ordinal"`, named by variable; or a fit's `plan`, edited or not. The default, also
 #'   for the variables that a vector leaves out, is `"auto"`; it is `"none"` if `scale = FALSE`, and in
 #'   [nonlinear_pca()].
 #' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell at
@@ -55,8 +56,7 @@
 #'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
 #'   and five rows to a value on average, are groups. [fsdam_calibrate()] learns further plates.
 #' @param preserve Names of columns whose effect must survive the adjustment, such as the arm. New rows
-#'   need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
-#'   the `statistic` of [fsdam_bootstrap()].
+#'   need not have them. Test such a column with [fsdam_regress()], which allows for the plates.
 #'
 #' @return A list of class `fsdam`, for m components of n rows and p variables:
 #' \describe{
@@ -74,6 +74,8 @@
 #'   \item{`directions`}{For the exact method, m by p: `1` where a variable rises with a component,
 #'     `-1` where it falls, `0` where it is unconstrained or constant.}
 #'   \item{`transformations`}{Each variable's scale: `"none"`, `"log"`, `"log(x + 12)"` or `"ordinal"`.}
+#'   \item{`plan`}{What was decided about each marker: see [fsdam_plan].}
+#'   \item{`effects`}{With `adjust`, what each group, or one unit of a trend, adds to each marker on its scale.}
 #'   \item{`method`, `description`, `rows`, `weights`}{What was fitted, and to what.}
 #'   \item{`call`}{The call, so that [update()] can refit with other arguments.}
 #'   \item{`model`}{The fitted networks, for the engine.}
@@ -81,7 +83,7 @@
 #' @references Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone nonlinear
 #'   dimensionality reduction methods. *Journal of Computational and Graphical Statistics* 30, 519-529.
 #' @seealso [plot.fsdam()], [predict.fsdam()], [summary.fsdam()], [fsdam_cv()], [fsdam_bootstrap()]
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers, opt_numCode = 3)
 #' fit
@@ -93,8 +95,10 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
                   opt_ortho = NULL, opt_earlystop = NULL, verbose = NULL,
                   method = c("auto", "exact", "published"), direction = NULL, weights = NULL, scale = TRUE,
                   n_starts = NULL, control = fsdam_control(), transformation = NULL, lower = NULL, upper = NULL,
-                  adjust = NULL, preserve = NULL) {
+                  adjust = NULL, preserve = NULL, n_components = NULL) {
   call <- sys.call()
+  if (!is.null(n_components) && !is.null(opt_numCode)) abort("Give `n_components` or `opt_numCode`, not both.", call)
+  words <- if (is.null(n_components)) cran_words else cran_words[names(cran_words) != "n_components"]
   check_table(dat, "dat", call)
   observed <- observation_options(dat, transformation, lower, upper, adjust, preserve, call)
   if (!inherits(control, "fsdam_control")) refuse("control", "a result of `fsdam_control()`", control, call)
@@ -120,12 +124,13 @@ fsdam <- function(dat, opt_numCode = NULL, opt_seed = 1, opt_model = NULL, opt_g
   own <- lapply(own, without_nulls)
   method <- choose_method(one_of(method, c("auto", "exact", "published"), "method", call), own, call)
   options <- list(
-    n_components = opt_numCode, random_state = seed_or_draw(opt_seed), hidden_units = opt_k, verbose = verbose,
+    n_components = if (is.null(n_components)) opt_numCode else n_components, random_state = seed_or_draw(opt_seed),
+    hidden_units = opt_k, verbose = verbose,
     standardize = scale, device = if (!missing(opt_gpu)) as_device(opt_gpu, "opt_gpu", call)
   )
-  options <- c(scalars(c(options, own$published), call, cran_words), own$exact)
+  options <- c(scalars(c(options, own$published), call, words), own$exact)
   if (identical(options$constraint, "observed")) options$reduction <- "sum"
-  fit_model(c(exact = "FSDAM", published = "PublishedFSDAM")[[method]], options, dat, weights, call, cran_words)
+  fit_model(c(exact = "FSDAM", published = "PublishedFSDAM")[[method]], options, dat, weights, call, words)
 }
 
 constraints <- c(
@@ -182,7 +187,7 @@ as_direction <- function(direction, p, call) {
 #'   most `max_iter` (10,000) steps, until 100 remove less than the share `tol` (0.005) of the loss.
 #' @param tau3 Published method: the weight of the slope penalty on a grid in the later stages (0).
 #' @return A list of class `fsdam_control`.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fsdam(fsdam_simulate(seed = 1)$data, 3, control = fsdam_control(alpha = 10))
 #' @export
 fsdam_control <- function(alpha = NULL, max_iter = NULL, tol = NULL, tau3 = NULL) {

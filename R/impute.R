@@ -1,29 +1,34 @@
 #' Multiple imputation
 #'
-#' Completes the table several times. Each gap and each declared censored cell is drawn given the rest
-#' of its row, within its limits, and with the uncertainty of the model too.
+#' Completes the table several times. Each gap and each declared censored cell is drawn within its limits, given the
+#' rest of its row and the table's other columns, as in mice. Each table also has its own draw of the markers' means and
+#' of their regression on one another and on those columns. The curves and the scales stay as they were fitted.
 #'
-#' An analysis of the completed tables is valid only if the draws knew its other variables. So name its
-#' outcome and covariates in the fit's `preserve`, and keep those columns in `newdata`.
+#' An analysis of the completed tables is valid only if the draws knew its other variables, so keep its outcome and
+#' covariates in `newdata`. A message names the columns that were used.
 #'
 #' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @inheritParams predict.fsdam
 #' @param n_draws The number of completed tables.
 #' @param seed A seed. `NULL` draws one from R's generator, so [set.seed()] works.
+#' @param given Names of the columns that the draws are conditional on. By default all that are usable; `character()`
+#'   for none.
 #' @return A list of copies of `newdata`, as `mitools::imputationList()` takes it. For `mice::pool()`, fit
 #'   a model to each with [lapply()].
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' study <- fsdam_simulate(seed = 1)$data
 #' study$outcome <- study$Y7 + sin(1:250) / 4
 #' study[1:150, c("Y6", "Y7", "Y8")] <- NA
-#' fit <- fsdam(study, 3, preserve = "outcome")
-#' completed <- fsdam_impute(fit, n_draws = 5, seed = 1)
+#' fit <- fsdam(study[1:9], 3)
+#' completed <- fsdam_impute(fit, study, n_draws = 5, seed = 1)
 #' sapply(completed, function(table) coef(lm(table$outcome ~ predict(fit, table))))
 #' @export
-fsdam_impute <- function(fit, newdata = NULL, n_draws = 20, seed = NULL) {
+fsdam_impute <- function(fit, newdata = NULL, n_draws = 20, seed = NULL, given = NULL) {
   call <- sys.call()
   check_fit(fit, call)
   data <- new_rows(fit, newdata, call)
   arguments <- scalars(list(n_draws = n_draws, random_state = seed_or_draw(seed)), call)
-  lapply(ask_of_rows("draws", fit, data, arguments, call), with_changes, data = data, wanted = wanted_by(fit))
+  if (!is.null(given) && (!is.character(given) || anyNA(given))) refuse("given", "names of columns", given, call)
+  arguments$given <- if (!is.null(given)) as.list(enc2utf8(given))
+  lapply(ask_of_rows("draws", fit, data, arguments, call, colnames(data)), with_changes, data = data, wanted = NULL)
 }

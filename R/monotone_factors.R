@@ -1,8 +1,9 @@
 #' Monotone factor analysis
 #'
-#' What [factanal()] is to [prcomp()], this is to [fsdam()]. On its working scale each marker is an increasing
-#' curve of one weighted sum of the factors, plus noise of its own variance. So every marker is monotone in
-#' every factor, the factors can be rotated, and every score has a standard error: `predict(fit, type = "se")`.
+#' What [factanal()] is to [prcomp()], this is to [fsdam()]. For each marker, an increasing link of its values is an
+#' increasing curve of one weighted sum of the factors, plus normal noise. So every marker is monotone in every factor,
+#' the factors can be rotated, and every score has a standard error: `predict(fit, type = "se")`. Loadings and shares
+#' of variance are on the links' scales.
 #'
 #' Scores are posterior means. The factors come in order of the variance that they explain, each turned so that
 #' its positive loadings outweigh its negative ones. As in any factor analysis, what only one marker measures
@@ -12,7 +13,8 @@
 #' @param n_components The number of factors. `NULL` starts from the number of Horn's parallel analysis, and drops or
 #'   adds factors while that lowers the BIC. No factor may rest on a single marker, and an added one must be major.
 #' @param rotation `"varimax"` for uncorrelated factors, `"oblimin"` for correlated ones, or `"none"`.
-#' @param flexibility Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.
+#' @param flexibility Multiplies the prior's standard deviation of the log slopes: one number, or `c(curves, links)`.
+#'   0 is linear factor analysis, and `c(0, 1)` a Gaussian copula factor model.
 #' @param max_iter,tol The fit ends when an iteration adds less than `tol` a cell to the bound on the
 #'   log-likelihood, on average over four. By default 1000 and 0.0001.
 #' @param gpu As `opt_gpu` in [fsdam()].
@@ -23,7 +25,7 @@
 #'   \item{`uniquenesses`}{The noise's share of each marker's variance.}
 #'   \item{`factor_correlations`}{The identity, unless the rotation is oblimin.}
 #' }
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fit <- monotone_factors(mtcars[1:7], 2, rotation = "oblimin")
 #' loadings(fit)
 #' fit$factor_correlations
@@ -36,9 +38,9 @@ monotone_factors <- function(dat, n_components = NULL, rotation = c("varimax", "
   observed <- observation_options(dat, transformation, lower, upper, adjust, preserve, call)
   options <- list(
     n_components = n_components, rotation = one_of(rotation, eval(formals()$rotation), "rotation", call),
-    flexibility = flexibility, max_iter = max_iter, tol = tol, device = as_device(gpu, "gpu", call), verbose = verbose
+    max_iter = max_iter, tol = tol, device = as_device(gpu, "gpu", call), verbose = verbose
   )
-  options <- c(scalars(options, call), observed)
+  options <- c(scalars(options, call), list(flexibility = several(flexibility)), observed)
   fit_model("MonotoneFactors", options, dat, weights, call, c(X = "dat", gpu_words))
 }
 

@@ -13,7 +13,7 @@
 #' @param seed A seed for the engine's own generator. `NULL` draws one from R's.
 #' @param gpu As `opt_gpu` in [fsdam()].
 #' @return A list of classes `nonlinear_pca` and `fsdam`, with the fields and methods of [fsdam()].
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' helix <- fsdam_simulate("helix")
 #' fit <- nonlinear_pca(helix$data, 1)
 #' plot(helix$latents$angle, fit$code[, 1])

@@ -2,7 +2,7 @@
 #'
 #' A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 #' most. Its caption says what it left out; `sub = ""` removes that. A marker on a log scale gets a log axis.
-#' A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
+#' A censored cell is drawn at its limit as an open symbol, and a far one at the axis's end as a cross.
 #' [autoplot()][autoplot.fsdam] draws all but the history and the scatterplot with ggplot2.
 #'
 #' @param x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
@@ -10,12 +10,14 @@
 #' \describe{
 #'   \item{`"mse"`}{The error from 0 components up, beside linear PCA's.}
 #'   \item{`"history"`}{Each component's loss during training.}
-#'   \item{`"decoder.func"`}{Each variable against component `k`, strongest first, 16 to a page. The curve holds
+#'   \item{`"decoder.func"`}{Each variable against component `k`, strongest first. The curve holds
 #'     the earlier components, or the other factors, at their middle. The points are partial residuals: each
 #'     is moved to where it would be there.}
 #'   \item{`"scatterplot"`}{Variables `dim.1` and `dim.2`, with their reconstruction from `k` components.}
 #'   \item{`"correlations"`}{A heat map of Spearman correlations, with the variables ordered by cluster.}
 #'   \item{`"scores"`}{The rows' scores on the two components in `k`, or each group's distribution on one.}
+#'   \item{`"covariates"`}{A heat map of the share of each component's rank variance that each other column of `data`
+#'     holds. It shows a bad plate, a site or a drift.}
 #' }
 #' @param k A component; by default 1, and for `"scores"` the first two.
 #' @param dim.1,dim.2 Variables by name or position, by default the first two.
@@ -23,9 +25,10 @@
 #' @param ... Graphical parameters such as `main`, `xlab`, `ylab` and `xlim`.
 #' @param col Colours of the lines, the groups (in order, or by name), the rows, a colour scale or the
 #'   heat map.
-#' @param variables For `"decoder.func"`, `"correlations"` and the biplot: the variables to show, by name or
-#'   position, in their order.
-#' @param n_variables Otherwise, how many of the strongest to show: by default 60, and 15 in the biplot.
+#' @param variables The variables to show, by name or position, in their order. For `"covariates"`, names of other
+#'   columns.
+#' @param n_variables Otherwise, how many of the strongest to show: by default 16 curves, which fill a page, 60 rows of
+#'   the heat map, and 15 arrows.
 #' @param bootstrap For `"decoder.func"`: a result of [fsdam_bootstrap()], for bands.
 #' @param group For `"scores"` and the biplot: a value for each row, or the name of a column of `data`.
 #'   Numbers get a colour scale, unless there are only two of them, or up to five whole ones.
@@ -35,7 +38,7 @@
 #' @param choices The two components of the biplot, whose arrows are the variables' Spearman
 #'   correlations; the dotted circle is a correlation of 1.
 #' @return The numbers that were drawn, as a list, invisibly.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fit <- fsdam(iris[1:4], 2)
 #' plot(fit, "mse")
 #' plot(fit, "decoder.func", k = 1)
@@ -46,7 +49,8 @@
 #' biplot(fit, group = iris$Species)
 #' @export plot.fsdam
 #' @export
-plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores"),
+plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores",
+                                     "covariates"),
                        k = NULL, dim.1 = NULL, dim.2 = NULL, col.predict = 2, ..., col = NULL, variables = NULL,
                        n_variables = NULL, bootstrap = NULL, group = NULL, normal = FALSE, ellipses = TRUE,
                        data = NULL) {
@@ -67,7 +71,8 @@ plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterpl
   invisible(switch(which,
     mse = draw_errors(numbers, style),
     history = draw_history(numbers, style),
-    correlations = draw_correlations(numbers, style),
+    correlations = ,
+    covariates = draw_map(numbers, style),
     decoder.func = draw_curves(numbers, col.predict, for_rows(style, numbers$rows + 1, NROW(rows))),
     scatterplot = draw_scatter(numbers, c(k, 1)[1], col.predict, for_rows(style, numbers$rows + 1, NROW(rows))),
     scores = draw_scores(numbers, NROW(rows), style)

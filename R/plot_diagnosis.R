@@ -7,7 +7,7 @@
 #' @param ... Graphical parameters such as `main` and `xlim`; `col` is the colour of the outlying rows.
 #' @param n_rows How many rows to name.
 #' @return The numbers that were drawn, as a list, invisibly.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' markers[1, c("Y1", "Y5", "Y7")] <- markers[2, c("Y1", "Y5", "Y7")]
 #' plot(fsdam_diagnose(fsdam(markers, 3)))

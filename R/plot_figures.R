@@ -6,6 +6,7 @@ figure_kinds <- list(
   history = list("history"),
   correlations = list("correlation_map", "variables", "n_variables"),
   decoder.func = list("curves", "variables", "n_variables", "bootstrap"),
+  covariates = list("covariate_map", "variables"),
   scatterplot = list("scatter"),
   scores = list("scores", "group", "normal", "ellipses"),
   biplot = list("biplot", "group", "normal", "ellipses", "variables", "n_variables")
@@ -13,7 +14,7 @@ figure_kinds <- list(
 
 # The rows that a plot shows. Curves can do without.
 plotted_rows <- function(which, fit, data, call) {
-  if (which %in% c("scatterplot", "scores", "biplot")) {
+  if (which %in% c("scatterplot", "scores", "biplot", "covariates")) {
     return(rows_of(fit, data, "data", call))
   }
   if (which == "decoder.func") if (is.null(data)) fit[["data"]] else data
@@ -29,7 +30,7 @@ figure <- function(which, fit, rows, k, options, group, call, words = list(), pa
   one <- function() scalars(list(k = if (is.null(k)) 1 else k), call)$k
   arguments <- c(
     list(name = figure_kinds[[which]][[1]], model = fit$model),
-    list(X = if (!is.null(rows)) as_table(rows, "data", call, wanted_by(fit))),
+    list(X = if (!is.null(rows)) as_table(rows, "data", call, if (which != "covariates") wanted_by(fit))),
     switch(which,
       decoder.func = list(component = one()),
       scatterplot = list(n_components = one()),

@@ -10,14 +10,14 @@
 #'
 #' @inheritParams plot.fsdam
 #' @param object A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
-#' @param which `"scores"`, `"biplot"`, `"curves"` (or `"decoder.func"`), `"correlations"` (the heat map), or
+#' @param which `"scores"`, `"biplot"`, `"curves"` (or `"decoder.func"`), `"correlations"`, `"covariates"`, or
 #'   `"scree"` (or `"mse"`).
 #' @param k The component of the curves, by default 1; or the one or two of the scores, by default the first two.
 #' @param n_variables Otherwise, how many of the strongest to show: by default 16 curves, 60 rows of the heat map
 #'   and 15 arrows.
 #' @param ... Must be empty.
 #' @return A ggplot object.
-#' @examplesIf fsdamr:::engine_at_hand() && requireNamespace("ggplot2")
+#' @examplesIf fsdam_available() && requireNamespace("ggplot2")
 #' library(ggplot2)
 #' fit <- fsdam(iris[1:4], 2)
 #' autoplot(fit, "biplot", data = iris, group = "Species") + theme_classic()
@@ -32,10 +32,9 @@ autoplot.fsdam <- function(object, which = "scores", k = NULL, ..., variables = 
   check_fit(object, call, "object")
   kinds <- c(
     scores = "scores", biplot = "biplot", curves = "decoder.func", decoder.func = "decoder.func",
-    correlations = "correlations", scree = "mse", mse = "mse"
+    correlations = "correlations", covariates = "covariates", scree = "mse", mse = "mse"
   )
   which <- kinds[[one_of(which, names(kinds), "which", call, abbreviated = TRUE)]]
-  if (which == "decoder.func" && is.null(n_variables)) n_variables <- 16
   rows <- plotted_rows(which, object, data, call)
   options <- list(
     variables = variables, n_variables = n_variables, bootstrap = bootstrap, group = group, normal = normal,
@@ -47,7 +46,8 @@ autoplot.fsdam <- function(object, which = "scores", k = NULL, ..., variables = 
     scores = gg_scores(numbers, drawn),
     biplot = gg_biplot(numbers, drawn),
     decoder.func = gg_curves(numbers, drawn[setdiff(names(drawn), object$model$variables)]),
-    correlations = gg_correlations(numbers),
+    correlations = ,
+    covariates = gg_map(numbers),
     mse = gg_errors(numbers)
   )
   plot + ggplot2::labs(caption = if (isTRUE(nzchar(numbers$note))) paste(strwrap(numbers$note, 70), collapse = "\n"))

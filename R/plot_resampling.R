@@ -6,7 +6,7 @@
 #' @param x A result of [fsdam_cv()], [fsdam_bootstrap()] or [fsdam_stability()].
 #' @param ... Graphical parameters such as `main`, `xlab` and `col`.
 #' @return The numbers that were drawn, invisibly.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
 #' plot(fsdam_stability(fit, n_starts = 10, seed = 1))
 #' @export

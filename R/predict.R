@@ -16,7 +16,10 @@
 #' @return A matrix with a row for each row of `newdata`, `NA` where nothing was observed. `"imputed"`
 #'   gives `newdata` itself, of the same class and with everything else untouched: a marker stored as
 #'   text becomes numeric, and an ordered factor stays one.
-#' @examplesIf fsdamr:::engine_at_hand()
+#'
+#'   `coef()` gives the loadings of [monotone_factors()], variables by components. For the other methods it gives the
+#'   Spearman correlations, which stand in for them.
+#' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers[1:200, ], 3)
 #' new <- markers[201:203, ]
@@ -50,6 +53,13 @@ residuals.fsdam <- function(object, n_components = NULL, newdata = NULL, ...) {
   predicted(object, newdata, "residuals", n_components, sys.call())
 }
 
+#' @rdname predict.fsdam
+#' @export
+coef.fsdam <- function(object, ...) {
+  no_dots(sys.call(), ...)
+  loadings_of(object)[, , drop = FALSE]
+}
+
 predicted <- function(fit, newdata, type, n_components, call) {
   check_fit(fit, call, "object")
   data <- new_rows(fit, newdata, call)
@@ -70,7 +80,7 @@ new_rows <- function(fit, newdata, call) {
   if (is.atomic(data) && is.null(dim(data))) t(data) else data
 }
 
-ask_of_rows <- function(verb, fit, data, arguments, call) {
-  arguments <- c(list(model = fit$model, X = as_table(data, "newdata", call, wanted_by(fit))), arguments)
+ask_of_rows <- function(verb, fit, data, arguments, call, others = NULL) {
+  arguments <- c(list(model = fit$model, X = as_table(data, "newdata", call, wanted_by(fit, others))), arguments)
   ask(verb, arguments, call, list(X = "newdata", model = "the fit"))
 }

@@ -2,7 +2,9 @@
 #'
 #' Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 #' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-#' The model's own figures get bias-corrected normal intervals, and a `statistic` gets percentile ones.
+#' The model's own figures get bias-corrected normal intervals, and a `statistic` gets percentile ones, which at 95%
+#' need 39 replicates. Use it where the components predict an outcome. To test whether they differ between arms or
+#' change with time, use [fsdam_regress()].
 #'
 #' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
@@ -12,7 +14,9 @@
 #'   coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
 #'   then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
 #'   and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
-#'   is not finite is counted and left out, with a warning.
+#'   is not finite is counted and left out, with a warning. It may take two more arguments, by name. `clusters`
+#'   labels the drawn clusters, so that a participant who is drawn twice is two participants to a mixed model. `model`
+#'   is the replicate's fit, for `predict(model, newdata, type)` with the types `"code"`, `"normal"` and `"se"`.
 #' @param level The intervals' nominal coverage, by default 0.95.
 #' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
 #' @param data,weights What the model was fitted to; needed only for a loaded model.
@@ -36,7 +40,7 @@
 #'   \item{`scores`}{Replicates by rows by components: each replicate's scores for the original rows.}
 #'   \item{`counts`}{Replicates by rows: how often each row was drawn.}
 #' }
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' simulated <- fsdam_simulate(seed = 1)
 #' fit <- fsdam(simulated$data, 3)
 #' case <- rbinom(250, 1, simulated$latents[, 1])
@@ -55,7 +59,7 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
   arguments <- c(
     scalars(list(n_boot = n_boot, level = level, keep_scores = keep_scores), call),
     list(strata = as_labels(strata, "strata", call), clusters = as_labels(clusters, "clusters", call)),
-    list(statistic = as_statistic(statistic, call))
+    list(statistic = as_statistic(statistic, wanted_by(fit), call))
   )
   result <- resample("bootstrap", fit, data, weights, arguments, seed, n_jobs, scheduler, gpu, call)
   colnames(result$mse) <- colnames(result$agreement) <- rownames(result$components)
@@ -95,7 +99,7 @@ fsdam_bootstrap <- function(fit, n_boot = NULL, strata = NULL, clusters = NULL, 
 #'     and the gain `over_pca`, each with its standard error. `null_error` is the error with no component.}
 #'   \item{`variables`}{Each variable's error as a share of its variance, by number of components.}
 #' }
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, seed = 1)
 #' cv
 #' plot(cv)
@@ -134,7 +138,7 @@ fsdam_cv <- function(x, max_components = NULL, alphas = NULL, n_folds = NULL, n_
 #'   \item{`components`}{The `median` and `least` agreement, and the share of starts in which the
 #'     component `swapped` its place.}
 #' }
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fsdam_stability(fsdam(fsdam_simulate(seed = 1)$data, 3), seed = 1)
 #' @export
 fsdam_stability <- function(fit, n_starts = NULL, data = NULL, weights = NULL, seed = NULL, n_jobs = NULL,
@@ -158,33 +162,6 @@ resample <- function(method, fit, data, weights, arguments, seed, n_jobs, schedu
     list(device = as_device(gpu, "gpu", call))
   )
   ask("resample", arguments, call, c(words, gpu_words))
-}
-
-# The user's statistic as the engine calls it back: plain arrays in, and its values or its error out.
-as_statistic <- function(statistic, call) {
-  if (is.null(statistic)) {
-    return(NULL)
-  }
-  if (!is.function(statistic)) refuse("statistic", "a function of rows, weights and scores", statistic, call)
-  function(rows, weights, scores, components) {
-    scores <- as.data.frame(labelled(scores, NULL, components))
-    tryCatch(
-      {
-        values <- statistic(as.integer(rows) + 1L, as.vector(weights), scores)
-        if (!(is.numeric(values) || is.logical(values)) || !length(values)) {
-          stop("it must give one or more numbers, not a ", class(values)[1], ".")
-        }
-        list(values = several(as.double(values)), names = as.list(term_names(values)))
-      },
-      error = function(error) list(error = conditionMessage(error))
-    )
-  }
-}
-
-term_names <- function(values) {
-  labelled_matrix <- is.matrix(values) && !is.null(rownames(values)) && !is.null(colnames(values))
-  given <- if (labelled_matrix) outer(rownames(values), colnames(values), paste) else names(drop(values))
-  as.character(ifelse(is.na(given) | given == "", seq_along(given), given))
 }
 
 # The parts of a bootstrap that a summary or a plot needs.

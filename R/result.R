@@ -38,6 +38,7 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
     correlations = labelled(t(report$correlations), variables, components),
     directions = if (method == "exact" || joint) labelled(report$directions, components, variables),
     transformations = stats::setNames(as.character(reply$transformations), variables),
+    plan = new_plan(reply$plan, variables), effects = effects_table(reply$effects, variables),
     method = method, description = reply$description, overview = reply$overview, rows = reply$rows, weights = weights,
     model = model
   )
@@ -45,14 +46,21 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
   structure(fit, class = c(if (method == "nonlinear_pca" || joint) method, "fsdam"))
 }
 
+effects_table <- function(effects, variables) {
+  if (!is.null(effects)) {
+    values <- labelled(effects$values, NULL, variables)
+    data.frame(covariate = effects$covariates, level = effects$levels, values, check.names = FALSE)
+  }
+}
+
 labelled <- function(values, rows, columns) {
   dimnames(values) <- list(rows, columns)
   values
 }
 
-# The names by which a fit picks its columns from a table, if it has any.
-wanted_by <- function(fit) {
-  if (fit$model$named) c(fit$model$variables, fit$model$covariates)
+# The names by which a fit picks its columns from a table, if it has any, and some `others`.
+wanted_by <- function(fit, others = NULL) {
+  if (fit$model$named) c(fit$model$variables, fit$model$covariates, others)
 }
 
 # All reconstructions of a large table could exhaust memory, so each is computed when it is taken out.

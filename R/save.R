@@ -6,20 +6,23 @@
 #'
 #' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or `fsdam_load()`.
 #' @param file A path.
+#' @param include_groups A fit that is adjusted for groups of a few rows, such as participants, holds each group's
+#'   means. It is saved only if this is `TRUE`.
 #' @param gpu Where the loaded model computes: a GPU's number, or -1 for the CPU. By default a GPU is used
 #'   only where there is one and the work is large.
 #' @return `fsdam_save()` gives `file`, invisibly. `fsdam_load()` gives a fit whose `data`, `code` and
 #'   `prediction` are `NULL`.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' file <- fsdam_save(fsdam(markers, 3), tempfile(fileext = ".fsdam"))
 #' predict(fsdam_load(file), markers[1:3, ])
 #' unlink(file)
 #' @export
-fsdam_save <- function(fit, file) {
+fsdam_save <- function(fit, file, include_groups = FALSE) {
   call <- sys.call()
   check_fit(fit, call)
-  ask("save", list(model = fit$model, path = as_path(file, call)), call)
+  arguments <- list(model = fit$model, path = as_path(file, call))
+  ask("save", c(arguments, scalars(list(include_groups = include_groups), call)), call)
   invisible(file)
 }
 

@@ -6,7 +6,7 @@
 #' @param n The number of rows of the first two designs, by default 250.
 #' @param seed A seed. `NULL` draws one from R's generator, if the design is random.
 #' @return A list of two data frames: `data`, unscaled, and `latents`.
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' simulated <- fsdam_simulate(n = 100, seed = 1)
 #' cor(fsdam(simulated$data, 3)$code, simulated$latents, method = "spearman")
 #' @export

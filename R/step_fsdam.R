@@ -18,7 +18,7 @@
 #' @param type `"coef"` for the Spearman correlations (of factors, the loadings), or `"variance"` for the variance
 #'   explained.
 #' @return The recipe with the step added. `tidy()` gives a tibble of `terms`, `value`, `component` and `id`.
-#' @examplesIf fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)
+#' @examplesIf fsdam_available() && requireNamespace("recipes", quietly = TRUE)
 #' library(recipes)
 #' prepared <- recipe(Species ~ ., iris) |>
 #'   step_fsdam(all_numeric_predictors(), num_comp = 2) |>

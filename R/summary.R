@@ -1,7 +1,7 @@
 #' Summarise a fit
 #'
 #' Both print a page at most: what the components explain, each with its leading variables, and then the scales,
-#' limits and wild cells. A fit with no number of components has every possible one, and is summarised on those
+#' limits and far cells. A fit with no number of components has every possible one, and is summarised on those
 #' before the first that explains under 3% of the variance, or under 0.7 of one variable's.
 #'
 #' @param object,x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
@@ -16,7 +16,7 @@
 #'     printout names the components where it passes 0.16.}
 #'   \item{`variables`}{Each variable's `cluster` (the component that it follows most), its Spearman
 #'     `correlation` with that, the share of its variance `explained`, its `transformation`, its number of
-#'     `missing` cells, its shares `at_floor` and `at_ceiling`, and the `wild` cells that were set aside.
+#'     `missing` cells, its shares `at_floor` and `at_ceiling`, and its `wild` cells: codes and far values.
 #'     A bootstrap adds the cluster's `support`.}
 #'   \item{`n_leading`}{The number of components that `variables` is about.}
 #'   \item{`leaders`}{The variables that are printed: all of a panel of 20 or fewer, or else each component's
@@ -26,7 +26,7 @@
 #'     and its `largest` share and in which `variable`; and all the shares, variables by covariates.}
 #'   \item{`loadings`, `factor_correlations`}{Of [monotone_factors()] only, whose `variables` have a `uniqueness`.}
 #' }
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' summary(fsdam(fsdam_simulate(seed = 1)$data, 3))
 #' @export
 summary.fsdam <- function(object, bootstrap = NULL, ...) {

@@ -60,7 +60,8 @@ bare_values <- function(column) {
 
 as_numbers <- function(column) {
   if (inherits(column, "integer64")) {
-    return(bit64::as.double.integer64(column))
+    loadNamespace("bit64") # for its methods
+    return(as.double(column))
   }
   as.double(bare_values(column))
 }
@@ -93,13 +94,19 @@ as_weights <- function(weights, call) {
   array(as_numbers(weights))
 }
 
+# 64-bit integers, which can be too long for a double.
+as_digits <- function(column) {
+  loadNamespace("bit64")
+  as.character(column)
+}
+
 # Strata or clusters, as numbers.
 as_labels <- function(labels, name, call) {
   if (is.null(labels)) {
     return(NULL)
   }
   if (!is.atomic(labels)) refuse(name, "a vector with one value for each row", labels, call)
-  if (inherits(labels, "integer64")) labels <- bit64::as.character.integer64(labels)
+  if (inherits(labels, "integer64")) labels <- as_digits(labels)
   if (inherits(labels, "haven_labelled")) labels <- bare_values(labels)
   array(as.double(match(labels, unique(labels[!is.na(labels)]))))
 }

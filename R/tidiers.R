@@ -27,7 +27,7 @@ generics::augment
 #' @param ... Must be empty.
 #' @return A tibble. `glance()` has one row; `augment()` adds `.rownames`, `.fittedPC1`, ..., and the
 #'   `.distance` and `.outlying` of [fsdam_diagnose()].
-#' @examplesIf fsdamr:::engine_at_hand()
+#' @examplesIf fsdam_available()
 #' fit <- fsdam(iris[1:4], 2)
 #' tidy(fit, "pcs")
 #' glance(fit)

@@ -1,4 +1,4 @@
 library(testthat)
 library(fsdamr)
 
-if (fsdamr:::engine_at_hand()) test_check("fsdamr")
+if (fsdam_available()) test_check("fsdamr")

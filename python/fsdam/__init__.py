@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .estimators import FSDAM, MonotoneFactors, NonlinearPCA, PublishedFSDAM, load
     from .estimators.regression import regress
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "FSDAM",
     "DataWarning",

@@ -9,7 +9,7 @@ from fsdam.model.fitted import model_of
 from fsdam.regression import estimates, fitting, forecasting, formulas
 from fsdam.report.regression import RegressionPage
 from fsdam.support import checks
-from fsdam.support.messages import InputError, word
+from fsdam.support.messages import word
 from fsdam.tables import filling
 from fsdam.tables.table import frame_names
 
@@ -75,9 +75,7 @@ class Regression(RegressionPage):
         from fsdam import figures
         from fsdam.plots import regression as plots
 
-        if along is None:
-            if by is not None:
-                raise InputError(f"{word('by')} needs {word('along')}, the covariate on the horizontal axis.")
+        if along is None and by is None:
             return plots.coefficients(figures.coefficients(self.estimates, self.level), **labels)
         frame = formulas.frame_of(self.data, list(self.fixed.levels), self.fixed.levels)
 
@@ -124,12 +122,12 @@ def regress(
     level : float
         Of the intervals.
     """
-    if subject is None and random is not None:
-        raise InputError(f"{word('random')} needs {word('subject')}, the column that names each row's subject.")
     if not isinstance(subject, str | None):
         raise checks.refuse("subject", f"the name of a column of {word('X')}", subject)
     own, (fixed, recipe) = model_of(model), formulas.learn(formula, X, "formula")
-    slopes, of_slopes = (None, None) if subject is None else formulas.learn(random or "1", X, "random")
+    slopes, of_slopes = (
+        (None, None) if subject is None and random is None else formulas.learn(random or "1", X, "random")
+    )
     found = fitting.fit(own, X, fitting.Formulas(fixed, slopes, subject, list(recipe.levels)), sample_weight, level)
     if isinstance(X, pd.DataFrame):
         X = X.copy()

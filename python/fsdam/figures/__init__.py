@@ -4,6 +4,7 @@ Components count from 1, as in their names. Variables are given by name or by po
 caption: it says what was left out, and what was done to the rest.
 """
 
+from .covariates import CovariateMap, covariate_map
 from .fits import CorrelationMap, Errors, History, correlation_map, errors, history
 from .groups import Group, Groups
 from .markers import MARKS, Curves, Scatter, curves, scatter
@@ -15,6 +16,8 @@ from .ticks import Axis
 __all__ = [
     "MARKS",
     "Axis",
+    "CovariateMap",
+    "covariate_map",
     "Coefficients",
     "StudyRows",
     "Trajectories",

@@ -49,7 +49,7 @@ class Curves(NamedTuple):
 
 
 def curves(
-    model: Any, X: Any = None, component: int = 1, variables: Any = None, bootstrap: Any = None, n_variables: int = 60
+    model: Any, X: Any = None, component: int = 1, variables: Any = None, bootstrap: Any = None, n_variables: int = 16
 ) -> Curves:
     """Variables against one component, strongest first: the curves, some rows of X, and a bootstrap's bands.
 

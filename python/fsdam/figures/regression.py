@@ -79,7 +79,7 @@ def trajectories(
     estimates: "Estimates",
     level: float,
     rows: StudyRows,
-    along: str,
+    along: Any,
     by: str | None,
     design_at: Callable[[np.ndarray, dict[str, np.ndarray]], np.ndarray],
 ) -> Trajectories:

@@ -6,7 +6,7 @@ Each returns its axes, which are `ax` or new; `curves` returns its figure. Eithe
 """
 
 from .canvas import COLOURS, Plot
-from .fits import correlations, history, mse
+from .fits import correlations, covariates, history, mse
 from .markers import curves, scatter
 from .resampling import agreement, intervals, validation
 from .rows import biplot, scores
@@ -18,6 +18,7 @@ __all__ = [
     "agreement",
     "biplot",
     "correlations",
+    "covariates",
     "curves",
     "diagnosis",
     "history",

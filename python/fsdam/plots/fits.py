@@ -39,10 +39,30 @@ def correlations(
 ) -> Plot:
     """A heat map of Spearman correlations with the components: of `variables`, or of the strongest, by cluster."""
     data = figures.correlation_map(model, variables, n_variables)
-    p, m = data.correlations.shape
+    return _heat_map(data, data.correlations, "Spearman correlation", -1, ax, cmap, labels)
+
+
+def covariates(
+    model: Any, X: Any, *, variables: Any = None, ax: Axes | None = None, cmap: str = "Reds", **labels: Any
+) -> Plot:
+    """A heat map of the share of each component's rank variance that each of X's other columns holds."""
+    data = figures.covariate_map(model, X, variables)
+    return _heat_map(data, data.shares, "Share of rank variance", 0, ax, cmap, labels)
+
+
+def _heat_map(
+    data: figures.CorrelationMap | figures.CovariateMap,
+    values: np.ndarray,
+    label: str,
+    least: float,
+    ax: Axes | None,
+    cmap: str,
+    labels: dict[str, Any],
+) -> Plot:
+    p, m = values.shape
     ax = axes(ax, (2.5 + 0.5 * m + 0.07 * max(map(len, data.names)), max(3, 1.4 + 0.16 * p)))
-    image = ax.imshow(data.correlations, cmap=cmap, vmin=-1, vmax=1, aspect="auto")
-    for (i, j), value in np.ndenumerate(data.correlations):
+    image = ax.imshow(values, cmap=cmap, vmin=least, vmax=1, aspect="auto")
+    for (i, j), value in np.ndenumerate(values):
         if not np.isnan(value):
             shade = "white" if abs(value) > 0.6 else "black"
             ax.text(j, i, f"{value:z.2f}", ha="center", va="center", fontsize=8, color=shade, in_layout=False)
@@ -51,5 +71,5 @@ def correlations(
     ax.set_xticks(range(m), data.components)
     ax.set_yticks(range(p), list(map(text, data.names)), fontsize=8)
     ax.tick_params(length=0)
-    ax.figure.colorbar(image, ax=ax, label="Spearman correlation", shrink=min(1, 20 / p))
+    ax.figure.colorbar(image, ax=ax, label=label, shrink=min(1, 20 / p))
     return finish(ax, "Component", "", labels, data.note)

@@ -8,9 +8,9 @@ from scipy import special
 
 from fsdam.model.fitted import component_names
 from fsdam.support import checks
-from fsdam.support.messages import Notice, abridged, shown, warn
+from fsdam.support.messages import Notice, abridged, position, shown, warn
 from fsdam.tables.labels import key, label_keys
-from fsdam.tables.table import frame_names, open_table, read_columns
+from fsdam.tables.table import read_columns
 
 from .design import Design, require_finite
 
@@ -97,15 +97,14 @@ def means_at(found: Estimates, x: np.ndarray, level: float, own: tuple[np.ndarra
 
 
 def predict(found: Estimates, data: Any, fixed: Design, random: Design | None, level: float) -> pd.DataFrame:
-    """A row for each of the new rows and each factor. `random` is needed if `data` has the subjects' column."""
+    """A row for each of the new rows and each factor. With `random`, `data` has the subjects' column."""
     require_finite(fixed)
     own = None
-    if found.subject is not None and found.subject in (frame_names(data) or open_table(data)[0] or ()):
-        assert random is not None
+    if found.subject is not None and random is not None:
         require_finite(random)
         own = _departures(found, label_keys(*read_columns(data, [found.subject], "")[found.subject]), random.values)
     means, (n, m) = means_at(found, fixed.values, level, own), (len(fixed.values), len(found.coefficients))
-    labels = {"row": np.tile(np.arange(n), m), "component": np.repeat(found.components, n)}
+    labels = {"row": np.tile(np.arange(n) + position(0), m), "component": np.repeat(found.components, n)}
     return pd.DataFrame(labels | {name: values.T.ravel() for name, values in means._asdict().items()})
 
 

@@ -70,7 +70,7 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
     (n, p), m, columns = study.training.values.shape, options.n_components, study.training.columns
     require_memory(costs.fit_bytes(options, n, p), f"A regression of {n:,} rows and {p:,} markers", "Use fewer rows.")
     device = pick_device(options.device, n, 4 * m * costs.cpu_seconds(options, n, p))
-    with computing(n * p, gradients=True), progress(m, "factor", options.verbose) as tick:
+    with computing(n * p, gradients=True), progress(1, "regression", options.verbose) as tick:
         terms = study.terms(study.training.rows, device)
         # The markers' own plate effects are estimated beside the formula's terms, so that they take nothing from those.
         cells, roles = planned.cells(), roles_of(columns.terms)
@@ -81,11 +81,9 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         pca, method = checked_spectrum(options, prepared.sample).errors, method_of(options, planned)
         assert isinstance(method, Joint)
         target = _target(model, m, columns.kept, device)
-        found = regress(
-            prepared, method, terms, study.groupings, target, tensor(study.fixed.mixing, device), lambda: tick(0)
-        )
+        found = regress(prepared, method, terms, target, tensor(study.fixed.mixing, device), lambda: tick(0))
         variances.require_told_apart(study, found)
-        fitted = finished(prepared, found.climbed, found.axes)
+        fitted = finished(prepared, *found.standardised())
         refitted = model_of_fit(options, planned, fitted, pca)
 
         everyone = study.terms(study.order, device)
@@ -96,7 +94,9 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
     # Back to the table's order of rows, and to the formulas' own columns.
     back, names, k = np.argsort(study.order), refitted.component_names, len(formulas.fixed.names)
     scores, errors, mean, covariance = (part[0].numpy()[back] for part in posterior[:4])
-    mixing = study.random.mixing
+    mixing, time = study.random.mixing, np.zeros(len(scores))
+    if formulas.random is not None and len(mixing) > 1:
+        time = formulas.random.values[:, 1] / formulas.random.values[:, 1].std()
     estimates = Estimates(
         formulas.fixed.names,
         formulas.fixed.terms,
@@ -121,7 +121,7 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         bool(refitted.report.converged.all()),
         study.description(),
         estimates,
-        Beliefs(mean, covariance, study.subjects, np.isin(np.arange(len(scores)), study.training.positions)),
+        Beliefs(mean, covariance, study.subjects, time, np.isin(np.arange(len(scores)), study.training.positions)),
         refitted,
     )
 

@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from fsdam.engine.factors.scoring import FactorScorer
 from fsdam.engine.machine.runtime import CPU, computing, tensor
 from fsdam.engine.regression.forecast import forecast
-from fsdam.engine.regression.mixed import Subjects
 from fsdam.model.fitted import Block, Model
 from fsdam.model.observing import cells_of
 from fsdam.model.uses import imputing
@@ -21,6 +19,7 @@ class Beliefs(NamedTuple):
     mean: np.ndarray  # (n, m)
     covariance: np.ndarray  # (n, m^2)
     subjects: np.ndarray  # (n,) numbered from 0
+    time: np.ndarray  # (n,) the first random slope, standardised; or 0
     measured: np.ndarray  # (n,) whether the row took part in the fit
 
 
@@ -29,9 +28,9 @@ def impute(model: Model, data: Any, beliefs: Beliefs) -> tuple[Table, np.ndarray
     table, scorer = model.read(data, quiet=True), model.scorer
     assert isinstance(scorer, FactorScorer)
     with computing(table.values.size):
-        cells, of_row = cells_of(table, model.columns, model.plan), torch.tensor(beliefs.subjects).long()
-        subjects = Subjects(of_row, int(of_row.max()) + 1, tensor(np.empty((len(of_row), 0))))
-        mean, covariance = tensor(beliefs.mean)[None], tensor(beliefs.covariance)[None]
-        y = forecast(scorer.markers, scorer.links, mean, covariance, imputing.read(model, scorer, cells), subjects)
+        cells = cells_of(table, model.columns, model.plan)
+        mean, covariance, subjects, time = map(tensor, beliefs[:4])
+        read = imputing.read(model, scorer, cells)
+        y = forecast(scorer.markers, scorer.links, mean[None], covariance[None], read, subjects, time)
         filled = imputing.in_units(model, scorer, Block(slice(None), table, cells, CPU), y)
     return table, filled, imputing.replaced_cells(table)

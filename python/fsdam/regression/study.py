@@ -44,7 +44,7 @@ class Study(NamedTuple):
             tensor(self.fixed.values[rows, 1:], device),
             tensor(self.trends[rows], device),
             torch.tensor(self.plates[rows], device=device),
-            max([0, *(levels.stop for levels in self.groupings)]),
+            self.groupings,
             Subjects(torch.tensor(of_row, device=device), len(present), slopes),
         )
 
@@ -67,6 +67,8 @@ class Study(NamedTuple):
 
 
 def study_of(training: Training, data: Any, fixed: Design, random: Design | None, subject: str | None) -> Study:
+    if subject is None and random is not None:
+        raise InputError(f"{word('random')} needs {word('subject')}, the column that names each row's subject.")
     n = len(training.table.values)
     subjects, labels = (np.arange(n), []) if subject is None else _subjects(data, subject)
     by_subject = np.argsort(subjects[training.rows], kind="stable")

@@ -20,8 +20,8 @@ ROUTINE = re.compile(rb"cblas_\w+|[sdcz][a-z0-9]+_")  # the C interface's names,
 
 # From <dlfcn.h> and <elf.h>.
 RTLD_DI_LINKMAP = 2
-DT_PLTRELSZ, DT_STRTAB, DT_SYMTAB, DT_JMPREL = 2, 5, 6, 23
-SYMBOL_BYTES = 24
+DT_PLTRELSZ, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ, DT_JMPREL, DT_RELACOUNT = 2, 5, 6, 7, 8, 23, 0x6FFFFFF9
+ENTRY_BYTES = 24  # of a symbol, and of a relocation
 
 
 def restore_blas() -> None:
@@ -50,12 +50,22 @@ def _calls(process: ctypes.CDLL, library: ctypes.CDLL) -> list[tuple[str, ctypes
     process.dlinfo(ctypes.c_void_p(library._handle), RTLD_DI_LINKMAP, ctypes.byref(link_map))
     base, words = link_map[0], ctypes.cast(link_map[2], ctypes.POINTER(ctypes.c_uint64))
     dynamic = dict(takewhile(lambda entry: entry[0], ((words[i], words[i + 1]) for i in count(0, 2))))
-    # glibc has added the load address to these, and musl has not.
-    names, symbols, table = (dynamic[tag] + base * (dynamic[tag] < base) for tag in (DT_STRTAB, DT_SYMTAB, DT_JMPREL))
-    relocations = struct.iter_unpack("QQq", ctypes.string_at(table, dynamic[DT_PLTRELSZ]))
-    calls = []
-    for offset, info, _ in relocations:
-        name = ctypes.string_at(names + ctypes.c_uint32.from_address(symbols + SYMBOL_BYTES * (info >> 32)).value)
+
+    def address(tag: int) -> int:
+        """glibc has added the load address to these, and musl has not."""
+        return dynamic[tag] + base * (dynamic[tag] < base)
+
+    # pip's build makes its calls through the first table, and conda-forge's through the second, which starts with
+    # relocations that have no symbol.
+    tables = (DT_JMPREL, DT_PLTRELSZ, 0), (DT_RELA, DT_RELASZ, ENTRY_BYTES * dynamic.get(DT_RELACOUNT, 0))
+    entries = b"".join(
+        ctypes.string_at(address(table) + skipped, dynamic[size] - skipped)
+        for table, size, skipped in tables
+        if table in dynamic
+    )
+    names, symbols, calls = address(DT_STRTAB), address(DT_SYMTAB), []
+    for offset, info, _ in struct.iter_unpack("QQq", entries):
+        name = ctypes.string_at(names + ctypes.c_uint32.from_address(symbols + ENTRY_BYTES * (info >> 32)).value)
         if ROUTINE.fullmatch(name):
             calls.append((name.decode(), ctypes.c_void_p.from_address(base + offset)))
     return calls

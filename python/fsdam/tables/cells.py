@@ -9,7 +9,7 @@ from fsdam.support.messages import InputError, InputTypeError, listing, position
 
 from . import text
 from .labels import key, labelled
-from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, Source, decode
+from .source import FACTOR, LABELLED, LOGICAL, ORDERED, TEXT, Coding, Source, decode
 
 Levels = Mapping[int, tuple[str, ...]]  # each ordinal marker's labels from lowest to highest, by position
 
@@ -96,7 +96,7 @@ def covariates(source: Source, names: Sequence[str]) -> dict[str, Covariate]:
 def _covariate(cells: np.ndarray, coding: Coding | None, name: str) -> Covariate:
     if coding is None:
         return Covariate(cells)
-    if coding.kind not in (LOGICAL, TEXT, FACTOR, ORDERED):
+    if coding.kind not in LABELLED:
         raise InputTypeError(
             f"The covariate {shown(name)} holds {coding.kind}. Make it numbers for a trend, or text for groups."
         )

@@ -7,7 +7,7 @@ import numpy as np
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, Notice, abridged, listing, shown, warn, word
 
-from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding
+from .source import LABELLED, Coding
 from .table import Columns, Table, open_table
 
 ROWS_PER_TERM = 5  # in a level, and in the table for each term of the regression
@@ -50,7 +50,7 @@ def given_columns(data: Any, table: Table, model: Columns, given: Any) -> np.nda
 def _terms(cells: np.ndarray, coding: Coding | None) -> np.ndarray:
     """A number, or an indicator of each level that is not rare. Where a number is missing, an indicator of that too."""
     missing = ~np.isfinite(cells)
-    if missing.all() or (coding is not None and coding.kind not in (LOGICAL, TEXT, FACTOR, ORDERED)):
+    if missing.all() or (coding is not None and coding.kind not in LABELLED):
         return np.empty((len(cells), 0))
     if coding is None:
         scaled = cells / (np.abs(cells[~missing]).max() or 1)

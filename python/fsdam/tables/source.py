@@ -11,6 +11,7 @@ from fsdam.support.messages import InputError, InputTypeError, word
 
 # The kinds of column besides plain numbers, as messages and R name them. Any other kind is unusable.
 LOGICAL, TEXT, FACTOR, ORDERED = "logical values", "text", "a factor", "an ordered factor"
+LABELLED = (LOGICAL, TEXT, FACTOR, ORDERED)
 
 
 class Coding(NamedTuple):

@@ -71,9 +71,8 @@ class Markers(NamedTuple):
         return self.directions * slope, self.noise + (self.signal() - slope.square()).clamp_min(0)
 
     def standardised(self, mean: Tensor, covariance: Tensor) -> "Markers":
-        """The same curves, read at new knots, for a z that had this mean (B, 1, m) and covariance and now has 0, I."""
-        variances, axes = torch.linalg.eigh(covariance)
-        directions = self.directions @ (axes * variances.sqrt()[:, None]) @ axes.mT
+        """The same curves, read at new knots, for z = mean + L z', where L L' is the covariance and z' is standard."""
+        directions = self.directions @ torch.linalg.cholesky(covariance)
         stretch = directions.norm(dim=2, keepdim=True).clamp_min(1e-12)
         knots = torch.linspace(-REACH, REACH, KNOTS, dtype=mean.dtype, device=mean.device)[:, None]
         values, slopes = self.curves().at(mean @ self.directions.mT + knots * stretch.mT)

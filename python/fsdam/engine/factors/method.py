@@ -26,6 +26,7 @@ from .dependence import dependent_sets
 from .markers import Links, Markers
 from .objective import Objective, Point
 from .parameters import POOLING, Parameters
+from .posterior import moments
 from .rotation import pattern, rotate
 from .scoring import FactorScorer
 from .start import linear_start
@@ -60,7 +61,8 @@ class Joint:
             objective, point, solution = self.climb(data, m, starts, lambda: tick(0))
             markers, links = objective.fitted(point.numbers)
             # The curves' prior gains when z is stretched, and with many markers that outweighs z's own prior.
-            return Climbed(markers.standardised(*objective.moments(point)), links, solution)
+            q = combine(lambda *parts: torch.cat(parts, 1), *point.marginals)
+            return Climbed(markers.standardised(*moments(q, data.search.weights)), links, solution)
 
         climbed = with_so_many(goal.most if goal.given else _number_of_factors(data, goal.most, with_so_many))
         return finished(data, climbed, rotate(climbed.markers, self.rotation, resolution(data)))

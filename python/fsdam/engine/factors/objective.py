@@ -142,12 +142,6 @@ class Objective:
         information = self.parameters.information(self.by_marker(point.numbers))
         return partial(_by_blocks, torch.cholesky_inverse(factor(information)))
 
-    def moments(self, point: Point) -> tuple[Tensor, Tensor]:
-        """The mean (B, 1, m) and covariance (B, m, m) of z, over the rows and their posteriors."""
-        q, weights = combine(lambda *parts: torch.cat(parts, 1), *point.marginals), self.parameters.weights
-        mean, m = weights.mT @ q.mean, self.parameters.m
-        return mean, (weights.mT @ q.covariance).view(-1, m, m) + (q.mean - mean).mT @ ((q.mean - mean) * weights)
-
 
 def _by_blocks(inverses: Tensor, vectors: Tensor) -> Tensor:
     return (inverses @ vectors.unflatten(2, inverses.shape[1:3]).movedim(1, 3)).flatten(1, 2).mT

@@ -101,6 +101,12 @@ class Marginals(NamedTuple):
     divergence: Tensor  # (B, n, 1): its part of KL(q || prior); NaN if the sites give no distribution
 
 
+def moments(q: Marginals, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean (B, 1, m) and covariance (B, m, m) of z, over the rows and their posteriors."""
+    mean, m = weights.mT @ q.mean, q.mean.shape[2]
+    return mean, (weights.mT @ q.covariance).view(-1, m, m) + (q.mean - mean).mT @ ((q.mean - mean) * weights)
+
+
 class Prior(Protocol):
     """The distribution of some rows' factors."""
 

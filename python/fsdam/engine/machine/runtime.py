@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Lock, get_ident
 
 import numpy as np
@@ -46,7 +47,7 @@ def computing(cells: float = 0, gradients: bool = False) -> Iterator[None]:
 
 @contextmanager
 def _threads(several: bool) -> Iterator[None]:
-    """One thread or the user's number, as the outermost call decides; and the user's number afterwards."""
+    """One thread, or the user's number within the cores at hand, as the outermost call decides; and the user's number afterwards."""
     caller = get_ident()
     if caller in _callers:
         yield
@@ -54,13 +55,20 @@ def _threads(several: bool) -> Iterator[None]:
     with _entrance:
         # A new thread inherits the number that was set last, which may be another caller's 1.
         _callers[caller] = max([torch.get_num_threads(), *_callers.values()])
-        if not several:
-            torch.set_num_threads(1)
+        torch.set_num_threads(min(_callers[caller], _cores()) if several else 1)
     try:
         yield
     finally:
         with _entrance:
             torch.set_num_threads(_callers.pop(caller))
+
+
+@cache
+def _cores() -> int:
+    """PyTorch counts the host's cores, and joblib those of a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def has_gpu(index: int | None = None) -> bool:

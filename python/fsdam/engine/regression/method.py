@@ -1,6 +1,6 @@
 """A regression from beginning to end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ from fsdam.engine.factors.ascent import ascend
 from fsdam.engine.factors.method import Climbed, Joint
 from fsdam.engine.factors.objective import Point
 from fsdam.engine.factors.parameters import Parameters
-from fsdam.engine.factors.posterior import Sites
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sampler
+from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.preparing import Prepared
 
@@ -35,77 +35,100 @@ class Target(NamedTuple):
 
 
 class Regression(NamedTuple):
-    climbed: Climbed
+    climbed: Climbed  # of z, whose covariance is only near I
+    covariance: Tensor  # (1, m, m)
     axes: Tensor  # (1, m, m): the reported factors are z @ axes
-    structural: Structural  # of z
+    structural: Structural
     estimates: Tensor  # (m k): the coefficients of the formula's own columns, on the reported factors
     errors: Errors
     plates: list[Variation]
 
+    def standardised(self) -> tuple[Climbed, Tensor]:
+        """The markers and the axes of a joint model, whose z is standard normal."""
+        markers = self.climbed.markers.standardised(torch.zeros_like(self.axes[:, :1]), self.covariance)
+        return self.climbed._replace(markers=markers), torch.linalg.cholesky(self.covariance).mT @ self.axes
+
 
 def regress(
-    data: Prepared,
-    method: Joint,
-    terms: Terms,
-    groupings: Sequence[slice],
-    target: Target,
-    mixing: Tensor,
-    tick: Callable[[], None],
+    data: Prepared, method: Joint, terms: Terms, target: Target, mixing: Tensor, tick: Callable[[], None]
 ) -> Regression:
     """One table's, whose rows are in order of their subjects. `mixing` turns coefficients of 1 and x into the formula's."""
-    m, cells, weights = (
-        target.axes.shape[2],
-        data.observer.read(data.given.rows(slice(None), terms.x.device)),
-        data.sample.weights,
-    )
-    plain, start, _ = replace(method, tol=ROUGH * method.tol).climb(data, m, Starts(0, (0,)), tick)
-    parameters = Parameters.of(cells, weights, m, plain.parameters.flexibility, plain.parameters.linked)
-    scores = combine(lambda *parts: torch.cat(parts, 1), *start.marginals).mean
-    weak = WEAK * torch.eye(m, dtype=scores.dtype, device=scores.device).expand(terms.n_plates, m, m)
-    whole = RegressionObjective(parameters, terms, PlatePrior(_removed(data, scores), weak))
-    numbers = torch.cat([start.numbers, _first_numbers(data, terms, scores, whole.sizes[0] // m)], 2)
-    tol = min(CLOSE_ENOUGH / parameters.size.item(), method.tol * cells.shape[2])
+    whole, numbers = _start(data, method, terms, target.axes.shape[2], tick)
+    some, p = _some_subjects(whole), whole.parameters.cells.shape[2]
+    tol = min(CLOSE_ENOUGH / whole.parameters.size.item(), method.tol * p)
 
-    def climbed(
-        objective: RegressionObjective, numbers: Tensor, tol: float, sites: Sequence[Sites] = ()
-    ) -> tuple[Point, Climbed]:
-        point = objective.at(numbers, sites or objective.markers.first_sites(objective.split(numbers)[0].contiguous()))
-        point, solution = ascend(objective, point, method.max_iter, tol, tick)
-        markers, links = objective.markers.fitted(objective.split(point.numbers)[0].contiguous())
-        return point, Climbed(
-            markers,
-            links,
-            solution._replace(history=solution.history / cells.shape[2], loss=solution.loss / cells.shape[2]),
-        )
+    def climb(objective: RegressionObjective, point: Point, tol: float) -> tuple[Point, Solution]:
+        return ascend(objective, point, method.max_iter, tol, tick)
 
-    some, plates, sites = _some_subjects(whole), list[Variation](), tuple[Sites, ...]()
+    # 1. Some subjects of a long table find the way.
     if some is not whole:
-        numbers = climbed(some, numbers, CLOSE_ENOUGH * cells.shape[2] / SOME_CELLS)[0].numbers
-    if groupings:
-        point = climbed(whole, numbers, ROUGH * tol)[0]
-        left = whole.structural(point.numbers).coefficients[0, -terms.n_plates :]
-        plates = variation(whole.information(point)[0] * parameters.size[0], left + whole.plates.removed, groupings)
-        precisions = torch.cat([torch.linalg.inv(each.between).expand_as(weak[each.levels]) for each in plates])
-        whole.plates = some.plates = whole.plates._replace(precisions=precisions)
-        numbers, sites = point.numbers, point.sites
-    point, found = climbed(whole, numbers, tol, sites)
+        numbers = climb(some, some.first(numbers), CLOSE_ENOUGH * p / SOME_CELLS)[0].numbers
+    point, plates = whole.first(numbers), []
 
-    def reported(numbers: Tensor) -> tuple[Tensor, Tensor]:
-        """The turn to the target is estimated too, so its error is in that of the coefficients."""
-        directions = torch.nn.functional.normalize(
-            whole.split(numbers)[0].unflatten(2, (cells.shape[2], -1))[:, 0, :, :m], dim=2
-        )
-        axes = nearest_rotation((directions * lengths).mT @ target.loadings) @ target.axes
-        return (mixing[:, 1:] @ whole.structural(numbers).coefficients[:, : whole.k] @ axes).mT.flatten(), axes
+    # 2. With the plates' effects all but fixed, how much they vary.
+    if terms.groupings:
+        point = climb(whole, point, ROUGH * tol)[0]
+        effects = whole.structural(point.numbers).coefficients[0, -terms.n_plates :] + whole.plates.removed
+        plates = variation(whole.information(point)[0] * whole.parameters.size[0], effects, terms.groupings)
+        precisions = [torch.linalg.inv(each.between).expand_as(whole.plates.precisions[each.levels]) for each in plates]
+        whole.plates = some.plates = whole.plates._replace(precisions=torch.cat(precisions))
+        point = whole.at(point.numbers, point.sites)
 
-    lengths, target = combine(torch.clone, (found.markers.loadings().norm(dim=2, keepdim=True), target))
+    # 3. The maximum.
+    point, solution = climb(whole, point, tol)
+    markers, links = whole.markers.fitted(whole.split(point.numbers)[0].contiguous())
+    climbed = Climbed(markers, links, solution._replace(history=solution.history / p, loss=solution.loss / p))
+
+    # 4. The estimates as they are reported, and their errors.
+    covariance = whole.covariance(point)
+    reported = _reporting(whole, point, covariance, markers.loadings().norm(dim=2, keepdim=True), target, mixing)
     with torch.enable_grad():
         gradients = torch.autograd.functional.jacobian(lambda numbers: reported(numbers)[0], point.numbers)[:, 0, 0]
-    near = point if some is whole else _settled(some, point.numbers)
-    estimates, axes = reported(point.numbers)
+    (estimates, axes), near = reported(point.numbers), point if some is whole else _settled(some, point.numbers)
     constants = torch.kron(axes[0].T.contiguous(), mixing[:, :1].contiguous())
     errors = sandwich(whole, point, solve_information(some, near, gradients, tick), constants, plates)
-    return Regression(found, axes, whole.structural(point.numbers), estimates, errors, plates)
+    return Regression(climbed, covariance, axes, whole.structural(point.numbers), estimates, errors, plates)
+
+
+def _start(
+    data: Prepared, method: Joint, terms: Terms, m: int, tick: Callable[[], None]
+) -> tuple[RegressionObjective, Tensor]:
+    """A rough joint model, and least squares of its scores, with what that leaves shared between subjects and rows."""
+    plain, start, _ = replace(method, tol=ROUGH * method.tol).climb(data, m, Starts(0, (0,)), tick)
+    cells = data.observer.read(data.given.rows(slice(None), terms.x.device))
+    parameters = Parameters.of(cells, data.sample.weights, m, plain.parameters.flexibility, plain.parameters.linked)
+    scores = combine(lambda *parts: torch.cat(parts, 1), *start.marginals).mean
+    identity, r = torch.eye(m, dtype=scores.dtype, device=scores.device), terms.subjects.slopes.shape[1]
+
+    slopes = (data.searched.take(terms.x[None]) * data.search.weights).mT[0] @ scores[0]
+    variances, axes = torch.linalg.eigh(identity - slopes.T @ slopes)
+    root = (axes * variances.clamp_min(0.05).sqrt()) @ axes.T
+    shares = slopes.new_tensor([0.5, *[0.1 / max(r - 1, 1)] * (r - 1)][:r])
+    between, within = torch.kron(torch.diag(shares.sqrt()).view(-1, 1), identity), identity * (1 - shares.sum()).sqrt()
+    own = torch.cat([slopes, slopes.new_zeros(terms.trends.shape[1] + terms.n_plates, m), between, within])
+    plates = PlatePrior(_removed(data, scores), WEAK * identity.expand(terms.n_plates, m, m))
+    return RegressionObjective(parameters, terms, plates, root), torch.cat([start.numbers, own.view(1, 1, -1)], 2)
+
+
+def _reporting(
+    objective: RegressionObjective, point: Point, covariance: Tensor, lengths: Tensor, target: Target, mixing: Tensor
+) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    """From free numbers near the point's to the reported coefficients and axes.
+
+    The factors' scale and their turn to the target are estimated too, so their errors are in the coefficients'.
+    """
+    m, k, p = objective.m, objective.k, lengths.shape[1]
+    fitted = objective.structural(point.numbers).coefficients[:, :k]
+
+    def reported(numbers: Tensor) -> tuple[Tensor, Tensor]:
+        slopes = objective.structural(numbers).coefficients[:, :k]
+        root = torch.linalg.cholesky(covariance + slopes.mT @ slopes - fitted.mT @ fitted)
+        directions = objective.split(numbers)[0].unflatten(2, (p, -1))[:, 0, :, :m] @ root
+        turn = nearest_rotation((torch.nn.functional.normalize(directions, dim=2) * lengths).mT @ target.loadings)
+        axes = torch.linalg.solve_triangular(root.mT, turn @ target.axes, upper=True)
+        return (mixing[:, 1:] @ slopes @ axes).mT.flatten(), axes
+
+    return reported
 
 
 def nearest_rotation(matrix: Tensor) -> Tensor:
@@ -133,18 +156,6 @@ def _removed(data: Prepared, scores: Tensor) -> Tensor:
     return torch.cat(tables) @ solve(weighted.mT @ loadings, weighted.mT)[0].T
 
 
-def _first_numbers(data: Prepared, terms: Terms, scores: Tensor, count: int) -> Tensor:
-    """Least squares of the scores, with what that leaves shared out between subjects and rows."""
-    (k, m), r = (terms.x.shape[1], scores.shape[2]), terms.subjects.slopes.shape[1]
-    slopes = (data.searched.take(terms.x[None]) * data.search.weights).mT[0] @ scores[0]
-    variances, axes = torch.linalg.eigh(torch.eye(m, dtype=slopes.dtype, device=slopes.device) - slopes.T @ slopes)
-    root = (axes * variances.clamp_min(0.05).sqrt()) @ axes.T
-    shares = slopes.new_tensor([0.5, *[0.1 / max(r - 1, 1)] * (r - 1)][:r])
-    between = torch.kron(torch.diag(shares.sqrt()).view(-1, 1), root)
-    parts = slopes, slopes.new_zeros(count - k, m), between, root * (1 - shares.sum()).sqrt()
-    return torch.cat(parts).view(1, 1, -1)
-
-
 def _some_subjects(whole: RegressionObjective) -> RegressionObjective:
     """The same objective on subjects that stand for a long table's. One with unusual covariates is sure to be drawn."""
     parameters, terms, subjects = whole.parameters, whole.terms, whole.terms.subjects
@@ -162,11 +173,11 @@ def _some_subjects(whole: RegressionObjective) -> RegressionObjective:
     fewer = replace(
         parameters, cells=parameters.cells.rows(rows), weights=weights[:, rows] / weights.sum(), scale_of=parameters
     )
-    return RegressionObjective(fewer, terms.rows(rows), whole.plates)
+    return RegressionObjective(fewer, terms.rows(rows), whole.plates, whole.root)
 
 
 def _settled(objective: RegressionObjective, numbers: Tensor) -> Point:
-    point = objective.at(numbers, objective.markers.first_sites(objective.split(numbers)[0].contiguous()))
+    point = objective.first(numbers)
     for _ in range(6):
         point = objective.at(numbers, point.sites)
     return point

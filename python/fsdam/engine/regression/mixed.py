@@ -31,7 +31,8 @@ class Subjects(NamedTuple):
 
     def sums(self, values: Tensor) -> Tensor:
         """From (B, n, ...) to (B, subjects, ...)."""
-        return values.new_zeros(len(values), self.size, *values.shape[2:]).index_add_(1, self.of_row, values)
+        rows = values.transpose(0, 1)  # adding along the first axis is several times as fast
+        return rows.new_zeros(self.size, *rows.shape[1:]).index_add_(0, self.of_row, rows.contiguous()).transpose(0, 1)
 
     def spread(self, values: Tensor) -> Tensor:
         """From (B, subjects, ...) to (B, n, ...)."""

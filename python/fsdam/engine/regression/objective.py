@@ -1,8 +1,9 @@
 """The joint model's objective, with the mixed model as the factors' prior.
 
 The terms x and the random slopes r are uncorrelated and of unit variance over the rows. So the factors' covariance is
-A A', where A = [B', the subjects' loadings, S] is m by many. The free numbers are any such matrix, and
-A = chol(free free')^-1 free, which holds that covariance at I. Adjusted trends and plates add to z beyond it.
+B'B + A A', where A = [the subjects' loadings, S] is m by many. Holding A A' at a given matrix fixes the scale of z: the
+free numbers are any such matrix, and A = root chol(free free')^-1 free. B takes no part in that, because the markers'
+prior would then shrink it.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,8 +16,9 @@ from torch import Tensor
 
 from fsdam.engine.factors.objective import Advance, Objective, Point, one_step
 from fsdam.engine.factors.parameters import Parameters
-from fsdam.engine.factors.posterior import Sites
+from fsdam.engine.factors.posterior import Sites, moments
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import factor
 
 from .mixed import Mixed, Subjects
@@ -28,11 +30,15 @@ class Terms(NamedTuple):
     x: Tensor  # (n, k): the formula's terms
     trends: Tensor  # (n, t): adjusted numbers
     plates: Tensor  # (n, c): each row's level of each adjusted grouping, numbered through all of them
-    n_plates: int
+    groupings: Sequence[slice]  # each one's numbers
     subjects: Subjects
 
+    @property
+    def n_plates(self) -> int:
+        return self.groupings[-1].stop if self.groupings else 0
+
     def rows(self, rows: slice | Tensor) -> "Terms":
-        return Terms(self.x[rows], self.trends[rows], self.plates[rows], self.n_plates, self.subjects.rows(rows))
+        return Terms(self.x[rows], self.trends[rows], self.plates[rows], self.groupings, self.subjects.rows(rows))
 
     def dense(self) -> Tensor:
         """All the terms of the mean, (n, k + t + plates)."""
@@ -44,11 +50,15 @@ class Terms(NamedTuple):
         fixed, plates = coefficients.tensor_split([self.x.shape[1] + self.trends.shape[1]], 1)
         return torch.cat([self.x, self.trends], 1) @ fixed + plates[:, self.plates].sum(2)
 
+    def adjustments(self, coefficients: Tensor) -> Tensor:
+        """The part of the `means` that the trends and the plates give."""
+        return self.means(coefficients) - self.x @ coefficients[:, : self.x.shape[1]]
+
     def sums(self, values: Tensor) -> Tensor:
         """`dense`' @ values (B, n, m)."""
         plates = values.new_zeros(len(values), self.n_plates, values.shape[2])
         for levels in self.plates.T:
-            plates.index_add_(1, levels, values)
+            plates.scatter_add_(1, levels[:, None].expand_as(values), values)
         return torch.cat([torch.cat([self.x, self.trends], 1).T @ values, plates], 1)
 
 
@@ -77,8 +87,8 @@ class Structural(NamedTuple):
 class RegressionObjective:
     """The free numbers are the markers', then the coefficients', and then the variances'."""
 
-    def __init__(self, parameters: Parameters, terms: Terms, plates: PlatePrior) -> None:
-        self.parameters, self.terms, self.plates = parameters, terms, plates
+    def __init__(self, parameters: Parameters, terms: Terms, plates: PlatePrior, root: Tensor) -> None:
+        self.parameters, self.terms, self.plates, self.root = parameters, terms, plates, root
         self.markers = Objective(parameters, whole_subjects(terms.subjects, parameters.cells.shape[2]))
         self.blocks = [terms.rows(rows) for rows in self.markers.parts]
         self.m, self.k, self.r = m, k, r = parameters.m, terms.x.shape[1], terms.subjects.slopes.shape[1]
@@ -89,14 +99,20 @@ class RegressionObjective:
 
     def structural(self, numbers: Tensor) -> Structural:
         """Of the numbers (B, 1, any) whose last are the mixed model's. Autograd can follow it."""
-        m, k, r = self.m, self.k, self.r
-        coefficients, variances = (part.reshape(len(numbers), -1, m) for part in self.split(numbers)[1:])
-        free = torch.cat([coefficients[:, :k], variances], 1)
+        m, r = self.m, self.r
+        coefficients, free = (part.reshape(len(numbers), -1, m) for part in self.split(numbers)[1:])
         unit = torch.linalg.solve_triangular(torch.linalg.cholesky(free.mT @ free).mT, free, upper=True, left=False)
-        slopes, between, within = unit.split([k, r * r * m, m], 1)
-        return Structural(
-            torch.cat([slopes, coefficients[:, k:]], 1), between.reshape(len(unit), r, r * m, m).mT, within.mT
-        )
+        between, within = (unit @ self.root).split([r * r * m, m], 1)
+        return Structural(coefficients, between.reshape(len(unit), r, r * m, m).mT, within.mT)
+
+    def covariance(self, point: Point) -> Tensor:
+        """Of z without the adjusted covariates' effects, over the rows and their posteriors."""
+        q = combine(lambda *parts: torch.cat(parts, 1), *point.marginals)
+        own = q.mean - self.terms.adjustments(self.structural(point.numbers).coefficients)
+        return moments(q._replace(mean=own), self.parameters.weights)[1]
+
+    def first(self, numbers: Tensor) -> Point:
+        return self.at(numbers, self.markers.first_sites(self.split(numbers)[0].contiguous()))
 
     def at(self, numbers: Tensor, sites: Sequence[Sites], advance: Advance = one_step) -> Point:
         of_markers, m, size = self.split(numbers)[0], self.m, self.parameters.size

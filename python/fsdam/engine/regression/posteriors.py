@@ -21,7 +21,7 @@ MOST_STEPS = 50
 class Posteriors(NamedTuple):
     scores: Tensor  # (1, n, m): the reported factors, without the adjusted covariates' effects
     errors: Tensor
-    mean: Tensor  # (1, n, m): of z, with those effects
+    mean: Tensor  # (1, n, m): of the standardised z, with those effects
     covariance: Tensor  # (1, n, m^2)
     effects: Tensor  # (subjects, m, r): on the reported factors
     effect_covariances: Tensor  # (subjects, m, r, r)
@@ -30,8 +30,7 @@ class Posteriors(NamedTuple):
 def posteriors(found: Regression, cells: Intervals, terms: Terms) -> Posteriors:
     """For rows in order of their subjects, of which some may have no cell."""
     (markers, links, _), structural, axes = found.climbed, found.structural, found.axes
-    adjusted = structural.coefficients.clone()
-    adjusted[:, : terms.x.shape[1]] = 0
+    standardising = torch.linalg.inv(torch.linalg.cholesky(found.covariance)).contiguous()
     loadings = (axes.mT[:, None] @ structural.between)[0].transpose(0, 1)  # (m, r, d)
 
     def of_block(rows: slice) -> Posteriors:
@@ -45,10 +44,10 @@ def posteriors(found: Regression, cells: Intervals, terms: Terms) -> Posteriors:
         solved = prior.solve(search.sites)
         mean, covariance, _ = solved.q
         return Posteriors(
-            (mean - own.means(adjusted)) @ axes,
+            (mean - own.adjustments(structural.coefficients)) @ axes,
             (covariance @ outer_products(axes.mT).mT).sqrt(),
-            mean,
-            covariance,
+            mean @ standardising.mT,
+            covariance @ torch.kron(standardising, standardising).mT,
             torch.einsum("ard,bsd->bsar", loadings, solved.effects),
             torch.einsum("ard,bsde,aqe->bsarq", loadings, solved.covariance, loadings),
         )
