@@ -21,6 +21,7 @@ from .posterior import (
     Search,
     Sites,
     StandardNormal,
+    expect,
     measured_in,
     quadrature,
     straight_sites,
@@ -79,9 +80,19 @@ class Block(NamedTuple):
         unit = markers.noise.rsqrt().mT
         by_link = links.gradient(self.recorded, pieces, residuals.sum(0).mul_(-unit), counted / slopes)
 
-        jacobian = slopes.mul_(unit).log_()
-        bound = now.bound + (jacobian if self.measured is None else jacobian.mul_(self.measured)).sum(2, keepdim=True)
+        bound = now.bound + self._log_jacobian(markers, slopes)
         return search, bound, Gradient(by_direction, *by_curve, by_noise, *by_link)
+
+    def bound(self, markers: Markers, links: Splines, q: Marginals) -> Tensor:
+        """The same bounds alone, under a given q."""
+        linked, slopes = links.at(self.recorded)
+        cells = Likelihood.of(markers, linked, self.measured, self.bounds(linked))
+        return expect(cells, q).bound + self._log_jacobian(markers, slopes)
+
+    def _log_jacobian(self, markers: Markers, slopes: Tensor) -> Tensor:
+        """A measured cell's density has the factor link'(y) / sd."""
+        logs = (slopes * markers.noise.rsqrt().mT).log_()
+        return (logs if self.measured is None else logs.mul_(self.measured)).sum(2, keepdim=True)
 
 
 class Point(NamedTuple):

@@ -115,6 +115,9 @@ class Prior(Protocol):
     def together(self, values: Tensor) -> Tensor:
         """For each row, the sum of `values` (B, n, 1) over all the rows that it is not independent of."""
 
+    def rows(self, rows: Tensor) -> "Prior":
+        """Of some rows, which are independent of the rest."""
+
 
 def times(matrices: Tensor, vectors: Tensor) -> Tensor:
     """Each row's flattened matrix (B, n, m^2) times its vector."""
@@ -137,6 +140,9 @@ class StandardNormal:
 
     def together(self, values: Tensor) -> Tensor:
         return values
+
+    def rows(self, rows: Tensor) -> "StandardNormal":
+        return self
 
 
 class Expected(NamedTuple):
@@ -230,32 +236,30 @@ def straight_sites(markers: Markers, cells: Intervals) -> Sites:
 
 
 def infer(markers: Markers, cells: Intervals) -> tuple[Marginals, Tensor]:
-    """From linked cells, each row's q and its bound (B, n, 1). Every row searches by itself, until it has settled."""
-    likelihood = Likelihood.of_cells(markers, cells)
-    search = Search.at(likelihood, StandardNormal(), straight_sites(markers, cells))
-    q, bound = _settle(markers, cells, likelihood, search, MOST_STEPS)
-    constants = -(2 * math.pi * markers.noise).log() / 2
-    measured = likelihood.measured
+    """From linked cells, each row's q and its bound (B, n, 1)."""
+    _, q, bound = settle(markers, cells, StandardNormal())
+    constants, measured = -(2 * math.pi * markers.noise).log() / 2, measured_in(cells)
     return q, bound + (constants.sum(1, keepdim=True) if measured is None else measured @ constants)
 
 
-def _settle(
-    markers: Markers, cells: Intervals, likelihood: Likelihood, search: Search, steps: int
-) -> tuple[Marginals, Tensor]:
+def settle(
+    markers: Markers, cells: Intervals, prior: Prior, search: Search | None = None, steps: int = MOST_STEPS
+) -> tuple[Sites, Marginals, Tensor]:
     """A row that has settled takes steps of length 0. Once a quarter have, the others go on without them."""
+    likelihood = Likelihood.of_cells(markers, cells)
+    search = search or Search.at(likelihood, prior, straight_sites(markers, cells))
     for remaining in reversed(range(steps)):
-        search, promised = search.step(likelihood, StandardNormal())
+        search, promised = search.step(likelihood, prior)
         length = search.sites.length.mul_(promised > SETTLED)
         rows = length.any(0)[:, 0].nonzero()[:, 0]
         if not len(rows):
             break
         if 4 * len(rows) <= 3 * length.shape[1] and length.numel() > 100:
-            rest, theirs = cells.rows(rows), combine(partial(torch.index_select, dim=-2, index=rows), search)
-            settled = _settle(markers, rest, Likelihood.of_cells(markers, rest), theirs, remaining)
-            return combine(
-                lambda whole, part, rows=rows: whole.index_copy(1, rows, part), (search.q, search.now.bound), settled
-            )
-    return search.q, search.now.bound
+            theirs = combine(partial(torch.index_select, dim=-2, index=rows), search)
+            settled = settle(markers, cells.rows(rows), prior.rows(rows), theirs, remaining)
+            whole = search.sites, search.q, search.now.bound
+            return combine(lambda whole, part, rows=rows: whole.index_copy(1, rows, part), whole, settled)
+    return search.sites, search.q, search.now.bound
 
 
 def variances(markers: Markers, cells: Intervals, q: Marginals, axes: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from fsdam.engine.factors.objective import Point
 from fsdam.engine.factors.parameters import Parameters
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import solve
-from fsdam.engine.numerics.sample import Sampler
+from fsdam.engine.numerics.sample import Sampler, effective_size
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.preparing import Prepared
@@ -22,8 +22,9 @@ from .objective import PlatePrior, RegressionObjective, Structural, Terms
 from .plates import WEAK, Variation, variation
 from .sandwich import Errors, sandwich, solve_information
 
-ROUGH = 10  # times the tolerance, to which the start is fitted
+ROUGH = 10  # times the tolerance, for a fit that is only a step on the way
 CLOSE_ENOUGH = 0.004  # what an iteration may still add to the log-likelihood, in all: a tenth of a standard error
+PRECISE_ROWS = 1000  # beyond these, that bound grows with the rows
 SOME_CELLS = 60_000  # of a longer table find the way, and settle the Hessian to a few per cent
 
 
@@ -54,20 +55,21 @@ def regress(
 ) -> Regression:
     """One table's, whose rows are in order of their subjects. `mixing` turns coefficients of 1 and x into the formula's."""
     whole, numbers = _start(data, method, terms, target.axes.shape[2], tick)
-    some, p = _some_subjects(whole), whole.parameters.cells.shape[2]
-    tol = min(CLOSE_ENOUGH / whole.parameters.size.item(), method.tol * p)
+    p, stages = whole.parameters.cells.shape[2], _subsamples(whole)
 
-    def climb(objective: RegressionObjective, point: Point, tol: float) -> tuple[Point, Solution]:
-        return ascend(objective, point, method.max_iter, tol, tick)
+    def climb(objective: RegressionObjective, point: Point, rough: bool = False) -> tuple[Point, Solution]:
+        tol = CLOSE_ENOUGH / min(objective.parameters.size.item(), PRECISE_ROWS) * method.tol / Joint.tol
+        return ascend(objective, point, method.max_iter, tol * (ROUGH if rough else 1), tick)
 
-    # 1. Some subjects of a long table find the way.
-    if some is not whole:
-        numbers = climb(some, some.first(numbers), CLOSE_ENOUGH * p / SOME_CELLS)[0].numbers
+    # 1. Some subjects of a long table find the way, and then more of them.
+    for stage in stages:
+        numbers = climb(stage, stage.first(numbers), rough=True)[0].numbers
+    some = stages[0] if stages else whole
     point, plates = whole.first(numbers), []
 
     # 2. With the plates' effects all but fixed, how much they vary.
     if terms.groupings:
-        point = climb(whole, point, ROUGH * tol)[0]
+        point = climb(whole, point, rough=True)[0]
         effects = whole.structural(point.numbers).coefficients[0, -terms.n_plates :] + whole.plates.removed
         plates = variation(whole.information(point)[0] * whole.parameters.size[0], effects, terms.groupings)
         precisions = [torch.linalg.inv(each.between).expand_as(whole.plates.precisions[each.levels]) for each in plates]
@@ -75,7 +77,7 @@ def regress(
         point = whole.at(point.numbers, point.sites)
 
     # 3. The maximum.
-    point, solution = climb(whole, point, tol)
+    point, solution = climb(whole, point)
     markers, links = whole.markers.fitted(whole.split(point.numbers)[0].contiguous())
     climbed = Climbed(markers, links, solution._replace(history=solution.history / p, loss=solution.loss / p))
 
@@ -93,8 +95,8 @@ def regress(
 def _start(
     data: Prepared, method: Joint, terms: Terms, m: int, tick: Callable[[], None]
 ) -> tuple[RegressionObjective, Tensor]:
-    """A rough joint model, and least squares of its scores, with what that leaves shared between subjects and rows."""
-    plain, start, _ = replace(method, tol=ROUGH * method.tol).climb(data, m, Starts(0, (0,)), tick)
+    """Linear factor analysis, and least squares of its scores, with what that leaves shared between subjects and rows."""
+    plain, start, _ = replace(method, max_iter=0).climb(data, m, Starts(0, (0,)), tick)
     cells = data.observer.read(data.given.rows(slice(None), terms.x.device))
     parameters = Parameters.of(cells, data.sample.weights, m, plain.parameters.flexibility, plain.parameters.linked)
     scores = combine(lambda *parts: torch.cat(parts, 1), *start.marginals).mean
@@ -156,22 +158,32 @@ def _removed(data: Prepared, scores: Tensor) -> Tensor:
     return torch.cat(tables) @ solve(weighted.mT @ loadings, weighted.mT)[0].T
 
 
-def _some_subjects(whole: RegressionObjective) -> RegressionObjective:
+def _subsamples(whole: RegressionObjective) -> list[RegressionObjective]:
+    """Each has six times the subjects of the one before it, and at most a third of all."""
+    size, found = whole.terms.subjects.size, []
+    most = max(500, size * SOME_CELLS // whole.parameters.cells.shape.numel(), 10 * whole.sizes[0] // whole.m)
+    while 3 * most <= size:
+        found.append(_some_subjects(whole, most))
+        most *= 6
+    return found
+
+
+def _some_subjects(whole: RegressionObjective, most: int) -> RegressionObjective:
     """The same objective on subjects that stand for a long table's. One with unusual covariates is sure to be drawn."""
     parameters, terms, subjects = whole.parameters, whole.terms, whole.terms.subjects
-    most = max(500, subjects.size * SOME_CELLS // parameters.cells.shape.numel(), 10 * whole.sizes[0] // whole.m)
-    if most >= subjects.size:
-        return whole
-    visits = subjects.of_row.bincount()[:, None]
     leverages = terms.x.square().sum(1) + (len(terms.x) / terms.plates.flatten().bincount())[terms.plates].sum(1)
-    drawn = Sampler(subjects.sums(leverages[None, :, None]), subjects.sums(parameters.weights) / visits).draw(most)
+    own = subjects.sums(parameters.weights.flatten()) / subjects.of_row.bincount()
+    drawn = Sampler(subjects.sums(leverages).view(1, -1, 1), own.view(1, -1, 1)).draw(most)
     assert drawn.rows is not None
-    weights = subjects.spread(
-        torch.zeros_like(visits[None], dtype=terms.x.dtype).scatter_add_(1, drawn.rows, drawn.weights)
-    )
+    weights = subjects.spread(drawn.rows.flatten().bincount(drawn.weights.flatten(), subjects.size)).view(1, -1, 1)
     rows = weights.flatten().nonzero()[:, 0]
+    weights = weights[:, rows] / weights.sum()
     fewer = replace(
-        parameters, cells=parameters.cells.rows(rows), weights=weights[:, rows] / weights.sum(), scale_of=parameters
+        parameters,
+        cells=parameters.cells.rows(rows),
+        weights=weights,
+        size=effective_size(weights),
+        scale_of=parameters,
     )
     return RegressionObjective(fewer, terms.rows(rows), whole.plates, whole.root)
 

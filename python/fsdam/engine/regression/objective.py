@@ -141,18 +141,31 @@ class RegressionObjective:
             gradient=torch.cat([point.gradient, *torch.autograd.grad(tracked, free, by)], 2),
         )
 
+    def bounds(self, numbers: Tensor, sites: Sequence[Sites]) -> Tensor:
+        """Each subject's weighted bound with these sites, (subjects,)."""
+        (markers, links), found = self.markers.fitted(self.split(numbers)[0].contiguous()), self.structural(numbers)
+
+        def of_block(i: int) -> Tensor:
+            block, terms = self.markers.blocks[i], self.blocks[i]
+            bound = block.bound(markers, links.splines(), found.prior(terms).marginals(sites[i]))
+            return terms.subjects.sums((bound * block.weights).flatten())
+
+        return torch.cat(list(over_blocks(of_block, range(len(sites)), numbers.device)))
+
     def information(self, point: Point) -> tuple[Tensor, Tensor]:
         """The rows' mean information on the coefficients, X' V^-1 X; and roughly on each of the variances' numbers."""
         found, m, r, size = self.structural(point.numbers), self.m, self.r, self.sizes[0]
 
         def of_block(i: int) -> tuple[Tensor, Tensor]:
             terms, sites, weights = self.blocks[i], point.sites[i], self.markers.blocks[i].weights
-            prior, positive = found.prior(terms), _positive(sites)
-            alone = (weights.mT @ prior.solve(positive).weights.diagonal(dim1=2, dim2=3))[0]
-            return prior.information(positive, torch.cat([terms.dense(), terms.subjects.slopes], 1), weights), alone
+            prior = found.prior(terms)
+            solved = prior.solve(_positive(sites))
+            alone = weights[0].T @ solved.weights[0].diagonal()
+            return prior.information(solved, torch.cat([terms.dense(), terms.subjects.slopes], 1), weights), alone
 
         total, alone = (
-            torch.stack(parts).sum(0) for parts in zip(*map(of_block, range(len(self.blocks))), strict=True)
+            torch.stack(parts).sum(0)
+            for parts in zip(*over_blocks(of_block, range(len(self.blocks)), point.value.device), strict=True)
         )
         of_slopes = total.diagonal()[size:].view(r, 1, m).expand(r, r * m, m).flatten()
         return total[:size, :size], 2 * torch.cat([of_slopes, alone.expand(m, m).flatten()])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.factors.posterior import Likelihood, Search, straight_sites
+from fsdam.engine.factors.posterior import settle
 from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.machine.blocks import over_blocks
 from fsdam.engine.numerics.lowrank import outer_products
@@ -13,9 +13,6 @@ from fsdam.engine.numerics.nested import combine
 
 from .method import Regression
 from .objective import Terms, whole_subjects
-
-SETTLED = 1e-3  # of a subject's bound, which is a twentieth of a standard error
-MOST_STEPS = 50
 
 
 class Posteriors(NamedTuple):
@@ -34,22 +31,17 @@ def posteriors(found: Regression, cells: Intervals, terms: Terms) -> Posteriors:
     loadings = (axes.mT[:, None] @ structural.between)[0].transpose(0, 1)  # (m, r, d)
 
     def of_block(rows: slice) -> Posteriors:
-        linked, own = links.apply(cells.rows(rows)), terms.rows(rows)
-        likelihood, prior = Likelihood.of_cells(markers, linked), structural.prior(own)
-        search = Search.at(likelihood, prior, straight_sites(markers, linked))
-        for _ in range(MOST_STEPS):
-            search, promised = search.step(likelihood, prior)
-            if not (promised > SETTLED).any():
-                break
-        solved = prior.solve(search.sites)
+        own = terms.rows(rows)
+        prior = structural.prior(own)
+        solved = prior.solve(settle(markers, links.apply(cells.rows(rows)), prior)[0])
         mean, covariance, _ = solved.q
         return Posteriors(
             (mean - own.adjustments(structural.coefficients)) @ axes,
             (covariance @ outer_products(axes.mT).mT).sqrt(),
             mean @ standardising.mT,
             covariance @ torch.kron(standardising, standardising).mT,
-            torch.einsum("ard,bsd->bsar", loadings, solved.effects),
-            torch.einsum("ard,bsde,aqe->bsarq", loadings, solved.covariance, loadings),
+            torch.einsum("ard,bds->bsar", loadings, solved.effects[:, :, 0]),
+            torch.einsum("ard,bdes,aqe->bsarq", loadings, solved.covariance, loadings),
         )
 
     blocks = over_blocks(of_block, whole_subjects(terms.subjects, cells.shape[2]), terms.x.device)

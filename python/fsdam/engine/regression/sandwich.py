@@ -84,19 +84,11 @@ def sandwich(
 ) -> Errors:
     """From the `solutions` v (c, d) of `solve_information`, and the multiples (c, m) of z's mean in the estimates."""
     parameters, subjects, m = objective.parameters, objective.terms.subjects, objective.m
-    size, weights, still = parameters.size.item(), parameters.weights, following(0)
-
-    def bounds(numbers: Tensor) -> Tensor:
-        return subjects.sums(torch.cat(objective.at(numbers, point.sites, still).bounds, 1) * weights)[0, :, 0]
-
-    centre, lengths = bounds(point.numbers), solutions.norm(dim=1).clamp_min(TINY)
-    parts = torch.stack(
-        [
-            (bounds(point.numbers + STEP / length * v) - centre) * length / STEP
-            for v, length in zip(solutions, lengths, strict=True)
-        ]
-    )
-    parts -= parts.sum(1, keepdim=True) * subjects.sums(weights)[0].T  # at the maximum the prior balances their sum
+    size, shares = parameters.size.item(), subjects.sums(parameters.weights.flatten())
+    steps = STEP / solutions.norm(dim=1, keepdim=True).clamp_min(TINY)
+    moved = torch.stack([objective.bounds(point.numbers + change, point.sites) for change in steps * solutions])
+    parts = (moved - objective.bounds(point.numbers, point.sites)) / steps
+    parts -= parts.sum(1, keepdim=True) * shares  # at the maximum the prior balances their sum
     of_markers, of_means, _ = objective.split(solutions[None])
     leverages, df = _leverages(objective, point, of_means[0].unflatten(1, (-1, m)))
     parts /= (1 - leverages).clamp_min(0.1).sqrt()
@@ -111,7 +103,7 @@ def sandwich(
         covariance = covariance + (own @ each.between).flatten(1) @ own.flatten(1).T
         unsteadiness = unsteadiness + (own @ (each.between + each.sampling) * own).sum((1, 2)).square() / each.df
     of_mean = constants @ _covariance_of_mean(objective, point) @ constants.T
-    count = subjects.sums(weights).square().sum().reciprocal()
+    count = shares.square().sum().reciprocal()
     covariance, unsteadiness = covariance + of_mean, unsteadiness + of_mean.diagonal().square() / (count - 1)
     return Errors(
         covariance, (covariance.diagonal().square() / unsteadiness.clamp_min(TINY)).clamp(1, count.item() - 1)
@@ -125,8 +117,8 @@ def _covariance_of_mean(objective: RegressionObjective, point: Point) -> Tensor:
         objective.terms.subjects,
         objective.parameters.weights,
     )
-    sums, between, within = subjects.sums(subjects.slopes * weights)[0], found.between[0], found.within[0]
-    return torch.einsum("rs,rad,sbd->ab", sums.T @ sums, between, between) + within @ within.T * weights.square().sum()
+    sums, between, within = subjects.sums((subjects.slopes * weights[0]).T), found.between[0], found.within[0]
+    return torch.einsum("rs,rad,sbd->ab", sums @ sums.T, between, between) + within @ within.T * weights.square().sum()
 
 
 def _leverages(objective: RegressionObjective, point: Point, directions: Tensor) -> tuple[Tensor, Tensor]:
@@ -139,12 +131,13 @@ def _leverages(objective: RegressionObjective, point: Point, directions: Tensor)
     inverse = torch.linalg.inv(objective.with_plates(objective.information(point)[0]))
     shares, leverages = [], []
     for terms, sites, block in zip(objective.blocks, point.sites, objective.markers.blocks, strict=True):
-        changes, dense = terms.means(directions), terms.dense()
-        whitened = found.prior(terms).whitened(sites, changes) * block.weights
-        own = terms.subjects.sums((whitened * changes).sum(2)).clamp_min(TINY)
-        pulls = (terms.subjects.sums((dense[..., None] * each[:, None])[None])[0].flatten(1) for each in whitened)
-        leverages.append(torch.stack([(pull @ inverse * pull).sum(1) for pull in pulls]).div_(own).clamp(0, 1))
-        shares.append(own * terms.subjects.sums(block.weights)[..., 0] / terms.subjects.of_row.bincount())
+        prior, subjects, weights = found.prior(terms), terms.subjects, block.weights.flatten()
+        changes, dense = terms.means(directions).permute(2, 0, 1).contiguous()[None], terms.dense().T.contiguous()
+        whitened = prior.whitened(prior.solve(sites), changes)[0] * weights
+        own = subjects.sums((whitened * changes[0]).sum(0)).clamp_min(TINY)
+        pulls = (subjects.sums(dense[:, None] * each).flatten(0, 1) for each in whitened.unbind(1))
+        leverages.append(torch.stack([(inverse @ pull * pull).sum(0) for pull in pulls]).div_(own).clamp(0, 1))
+        shares.append(own * subjects.sums(weights) / subjects.of_row.bincount())
     share, leverage = torch.cat(shares, 1), torch.cat(leverages, 1)
     share = share / share.sum(1, keepdim=True)
     return leverage, ((1 - (share * leverage).sum(1)) / share.square().sum(1)).clamp_min(1)
