@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from fsdam.engine.observation.intervals import Bounds, Intervals
-from fsdam.engine.observation.places import Places
 from scipy.stats import rankdata
 
 import fsdam
@@ -96,17 +94,3 @@ def assays(n, p=12, seed=0, m=3):
 def least_agreement(a, b):
     """Of the columns of a, the least |Spearman| with its best match in b."""
     return np.abs(spearman(a, b)).max(1).min()
-
-
-def between(lower, upper):
-    """Cells from tables of their bounds."""
-    unknown, bounded = lower != upper, (lower != upper) & (lower.isfinite() | upper.isfinite())
-    # What an unknown cell holds must not matter.
-    values = lower.masked_fill(unknown, 77)
-    return Intervals(values, Places.of(unknown), Places.of(bounded), Bounds(lower[bounded], upper[bounded]))
-
-
-def ends(cells):
-    """The inverse of `between`."""
-    pairs = zip((-np.inf, np.inf), cells.bounds, strict=True)
-    return [cells.bounded.put(cells.filled(gap), end) for gap, end in pairs]
