@@ -21,15 +21,15 @@
 \arguments{
 \item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
-\item{which}{\code{"scores"}, \code{"biplot"}, \code{"curves"} (or \code{"decoder.func"}), \code{"correlations"} (the heat map), or
+\item{which}{\code{"scores"}, \code{"biplot"}, \code{"curves"} (or \code{"decoder.func"}), \code{"correlations"}, \code{"covariates"}, or
 \code{"scree"} (or \code{"mse"}).}
 
 \item{k}{The component of the curves, by default 1; or the one or two of the scores, by default the first two.}
 
 \item{...}{Must be empty.}
 
-\item{variables}{For \code{"decoder.func"}, \code{"correlations"} and the biplot: the variables to show, by name or
-position, in their order.}
+\item{variables}{The variables to show, by name or position, in their order. For \code{"covariates"}, names of other
+columns.}
 
 \item{n_variables}{Otherwise, how many of the strongest to show: by default 16 curves, 60 rows of the heat map
 and 15 arrows.}
@@ -59,7 +59,7 @@ The curves' vertical axis is in the variables' units if all are on a plain log s
 Otherwise each panel has a stretch of the axis to itself, and \code{.value} holds the variables' units.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand() && requireNamespace("ggplot2")) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available() && requireNamespace("ggplot2")) withAutoprint(\{ # examplesIf}
 library(ggplot2)
 fit <- fsdam(iris[1:4], 2)
 autoplot(fit, "biplot", data = iris, group = "Species") + theme_classic()

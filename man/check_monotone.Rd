@@ -8,7 +8,7 @@ check_monotone(dat, weights = NULL)
 }
 \arguments{
 \item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
-or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+or text in which cells such as \code{"<0.5"}, \code{">1e5"} and \code{"<LOD"} are censored. Constant and empty
 columns are left out of the fit, with a warning.}
 
 \item{weights}{Sampling weights, one for each row. Only their proportions matter. A row of weight 0
@@ -26,7 +26,7 @@ pairs that are related in some other way, such as a U. Give such a variable \cod
 \code{\link[=fsdam]{fsdam()}}, or use \code{\link[=nonlinear_pca]{nonlinear_pca()}}.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 markers$folded <- (markers$Y1 - 0.5)^2
 head(check_monotone(markers))

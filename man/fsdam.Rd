@@ -28,16 +28,17 @@ fsdam(
   lower = NULL,
   upper = NULL,
   adjust = NULL,
-  preserve = NULL
+  preserve = NULL,
+  n_components = NULL
 )
 }
 \arguments{
 \item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
-or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+or text in which cells such as \code{"<0.5"}, \code{">1e5"} and \code{"<LOD"} are censored. Constant and empty
 columns are left out of the fit, with a warning.}
 
-\item{opt_numCode}{The number of components. \code{NULL} takes as many as are possible, which is the
-number of columns unless some are redundant.}
+\item{opt_numCode, n_components}{The number of components, under either name. \code{NULL} takes as many as are possible,
+which is the number of columns unless some are redundant.}
 
 \item{opt_seed}{A seed for the engine's own generator. \code{NULL} draws one from R's. The exact method
 with one start does not depend on it.}
@@ -80,9 +81,9 @@ has no influence, and is still scored.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
 
-\item{transformation}{\code{"auto"} chooses each marker's scale, takes ties at a floor or a ceiling as
-censored, and sets wild cells aside. \code{"log"} does the same with the scale given, and \code{"none"} takes
-the values as they come. Or a vector of those and \code{"ordinal"}, named by variable. The default, also
+\item{transformation}{\code{"auto"} chooses each marker's scale, floor, ceiling, fences and codes: see \link{fsdam_plan}.
+\code{"log"} does the same with the scale given, and \code{"none"} takes the values as they come. Or a vector of those and
+\code{"ordinal"}, named by variable; or a fit's \code{plan}, edited or not. The default, also
 for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
 \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
 
@@ -94,8 +95,7 @@ or numbers. Their effects are taken out on the working scale. Whole numbers with
 and five rows to a value on average, are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
 
 \item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
-need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
-the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
+need not have them. Test such a column with \code{\link[=fsdam_regress]{fsdam_regress()}}, which allows for the plates.}
 }
 \value{
 A list of class \code{fsdam}, for m components of n rows and p variables:
@@ -114,6 +114,8 @@ total, and the root of the variance that each explains.}
 \item{\code{directions}}{For the exact method, m by p: \code{1} where a variable rises with a component,
 \code{-1} where it falls, \code{0} where it is unconstrained or constant.}
 \item{\code{transformations}}{Each variable's scale: \code{"none"}, \code{"log"}, \code{"log(x + 12)"} or \code{"ordinal"}.}
+\item{\code{plan}}{What was decided about each marker: see \link{fsdam_plan}.}
+\item{\code{effects}}{With \code{adjust}, what each group, or one unit of a trend, adds to each marker on its scale.}
 \item{\code{method}, \code{description}, \code{rows}, \code{weights}}{What was fitted, and to what.}
 \item{\code{call}}{The call, so that \code{\link[=update]{update()}} can refit with other arguments.}
 \item{\code{model}}{The fitted networks, for the engine.}
@@ -127,8 +129,9 @@ FSDAM package.
 }
 \details{
 The \code{"exact"} method is monotone and uncorrelated by construction. It takes a panel as the laboratory
-exported it: raw scales, detection limits, ordinal items, typos, and missing values, which it assumes
-are missing at random. A value below a detection limit is not missing: give it as \code{"<0.5"}, or name
+exported it: raw scales, detection limits, ordinal items, and missing values, which it assumes
+are missing at random. It keeps every measured value, and \code{fit$plan} shows what it decided about each marker.
+A value below a detection limit is not missing: give it as \code{"<0.5"}, or name
 the limit in \code{lower}. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier
 work; see \code{vignette("from-cran", "fsdamr")}.
 
@@ -136,7 +139,7 @@ The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \stro
 \code{data}, \code{code} and \code{prediction}. \code{\link[=fsdam_save]{fsdam_save()}} writes the model alone.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 fit <- fsdam(markers, opt_numCode = 3)
 fit

@@ -47,7 +47,9 @@ participant's visits, are drawn within strata. Strata of one unit are pooled, wi
 coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
 then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
 and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
-is not finite is counted and left out, with a warning.}
+is not finite is counted and left out, with a warning. It may take two more arguments, by name. \code{clusters}
+labels the drawn clusters, so that a participant who is drawn twice is two participants to a mixed model. \code{model}
+is the replicate's fit, for \code{predict(model, newdata, type)} with the types \code{"code"}, \code{"normal"} and \code{"se"}.}
 }
 \value{
 A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsdam_bootstrap]{plot()} methods:
@@ -69,10 +71,12 @@ component, and the error.}
 \description{
 Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
 Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-The model's own figures get bias-corrected normal intervals, and a \code{statistic} gets percentile ones.
+The model's own figures get bias-corrected normal intervals, and a \code{statistic} gets percentile ones, which at 95\%
+need 39 replicates. Use it where the components predict an outcome. To test whether they differ between arms or
+change with time, use \code{\link[=fsdam_regress]{fsdam_regress()}}.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 simulated <- fsdam_simulate(seed = 1)
 fit <- fsdam(simulated$data, 3)
 case <- rbinom(250, 1, simulated$latents[, 1])

@@ -4,7 +4,7 @@
 \alias{fsdam_calibrate}
 \title{Learn new plates}
 \usage{
-fsdam_calibrate(fit, newdata, weights = NULL)
+fsdam_calibrate(fit, newdata, weights = NULL, reference = NULL, by = NULL)
 }
 \arguments{
 \item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
@@ -12,17 +12,27 @@ fsdam_calibrate(fit, newdata, weights = NULL)
 \item{newdata}{A data frame with the markers and covariates of the new plates' rows.}
 
 \item{weights}{Sampling weights of those rows.}
+
+\item{reference}{A data frame of earlier rows, on plates that the fit knows.}
+
+\item{by}{The name of the column that identifies the samples, in both \code{newdata} and \code{reference}.}
 }
 \value{
 A copy of \code{fit} that also knows the new plates.
 }
 \description{
-A fit with \code{adjust} refuses rows from a plate that it has not seen. This learns such plates from their
-own rows, and leaves every earlier score as it was. The rows of a new plate are taken to be like the
-training rows, given the \code{preserve} columns if \code{newdata} has those. A small plate's effect is shrunk.
+A fit with \code{adjust} refuses rows from a plate that it has not seen. This learns such plates, and leaves every earlier
+score as it was.
+}
+\details{
+If some samples were run again on the new plates, give their earlier rows as \code{reference}. The plates' effects then
+come from those bridging samples, and a real difference between the old and the new rows stays.
+
+Otherwise the rows of a new plate are taken to be like the training rows, given the \code{preserve} columns. Its effect
+is shrunk by how much the training plates differed, and a warning says if it is far more than they did.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 study <- cbind(fsdam_simulate(seed = 1)$data, plate = rep(c("A", "B", "C", "D", "E"), 50))
 fit <- fsdam(subset(study, plate != "E"), 3, adjust = "plate")
 fit <- fsdam_calibrate(fit, subset(study, plate == "E"))

@@ -15,7 +15,7 @@ On first use reticulate downloads a Python and PyTorch of its own, unless the en
 \code{RETICULATE_PYTHON} names one. This starts the engine and reports what it found.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fsdam_config()
 \dontshow{\}) # examplesIf}
 }

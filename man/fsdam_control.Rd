@@ -23,7 +23,7 @@ A list of class \code{fsdam_control}.
 \code{NULL} leaves a setting at the method's default.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fsdam(fsdam_simulate(seed = 1)$data, 3, control = fsdam_control(alpha = 10))
 \dontshow{\}) # examplesIf}
 }

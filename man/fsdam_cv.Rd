@@ -67,7 +67,7 @@ measures, so markers that the others do not predict are named, and the model is 
 components hold them.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 cv <- fsdam_cv(fsdam_simulate(seed = 1)$data, seed = 1)
 cv
 plot(cv)

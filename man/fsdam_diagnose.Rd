@@ -4,30 +4,35 @@
 \alias{fsdam_diagnose}
 \title{Which samples fit badly}
 \usage{
-fsdam_diagnose(fit, newdata = NULL)
+fsdam_diagnose(fit, newdata = NULL, cells = FALSE)
 }
 \arguments{
 \item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
 
 \item{newdata}{A data frame or matrix, or a vector for one row; by default the training data. Columns
 are matched by name, and others are ignored. The levels of an ordered factor are matched by label.}
+
+\item{cells}{Whether to list the suspect cells, in place of the rows.}
 }
 \value{
 A data frame of class \code{fsdam_diagnosis}, with a row for each of \code{newdata}'s:
 \describe{
-\item{\code{measured}, \code{censored}, \code{missing}, \code{wild}}{Numbers of cells, and the names of the \code{wild_markers}.}
+\item{\code{measured}, \code{censored}, \code{missing}}{Numbers of cells.}
+\item{\code{wild}, \code{wild_markers}}{The number of suspect cells, and their markers.}
 \item{\code{distance}}{The root mean square of the row's residuals, each over its marker's noise: about 1.}
-\item{\code{outlying}}{Whether that is far beyond the training rows' distances.}
+\item{\code{outlying}}{Whether that is far beyond the training rows' distances, or the row is far out in most markers.}
 \item{\code{worst}}{The marker that fits worst.}
 }
+With \code{cells = TRUE}, a data frame of each suspect cell's \code{row} number, \code{marker}, \code{value}, \code{expected} value
+and \code{reason}.
 }
 \description{
-Holds each row against the fit, and says what its cells were. A mixed-up sample, whose cells are each
-ordinary but do not go together, is \code{outlying}. A single mistyped cell is \code{wild} instead, and was set
-aside before the row was scored.
+Holds each row against the fit, which has removed nothing. A row is \code{outlying} if its cells do not go together, as
+in a mixed-up sample, or if it is far out in most markers, as a blank is. A cell is suspect if it is a code, or if it
+is both far out in its marker and far from what the rest of its row predicts. That may be a typo or a real extreme.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 markers[1, c("Y1", "Y5", "Y7")] <- markers[2, c("Y1", "Y5", "Y7")]
 subset(fsdam_diagnose(fsdam(markers, 3)), outlying)

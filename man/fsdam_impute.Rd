@@ -4,7 +4,7 @@
 \alias{fsdam_impute}
 \title{Multiple imputation}
 \usage{
-fsdam_impute(fit, newdata = NULL, n_draws = 20, seed = NULL)
+fsdam_impute(fit, newdata = NULL, n_draws = 20, seed = NULL, given = NULL)
 }
 \arguments{
 \item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
@@ -15,26 +15,30 @@ are matched by name, and others are ignored. The levels of an ordered factor are
 \item{n_draws}{The number of completed tables.}
 
 \item{seed}{A seed. \code{NULL} draws one from R's generator, so \code{\link[=set.seed]{set.seed()}} works.}
+
+\item{given}{Names of the columns that the draws are conditional on. By default all that are usable; \code{character()}
+for none.}
 }
 \value{
 A list of copies of \code{newdata}, as \code{mitools::imputationList()} takes it. For \code{mice::pool()}, fit
 a model to each with \code{\link[=lapply]{lapply()}}.
 }
 \description{
-Completes the table several times. Each gap and each declared censored cell is drawn given the rest
-of its row, within its limits, and with the uncertainty of the model too.
+Completes the table several times. Each gap and each declared censored cell is drawn within its limits, given the
+rest of its row and the table's other columns, as in mice. Each table also has its own draw of the markers' means and
+of their regression on one another and on those columns. The curves and the scales stay as they were fitted.
 }
 \details{
-An analysis of the completed tables is valid only if the draws knew its other variables. So name its
-outcome and covariates in the fit's \code{preserve}, and keep those columns in \code{newdata}.
+An analysis of the completed tables is valid only if the draws knew its other variables, so keep its outcome and
+covariates in \code{newdata}. A message names the columns that were used.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 study <- fsdam_simulate(seed = 1)$data
 study$outcome <- study$Y7 + sin(1:250) / 4
 study[1:150, c("Y6", "Y7", "Y8")] <- NA
-fit <- fsdam(study, 3, preserve = "outcome")
-completed <- fsdam_impute(fit, n_draws = 5, seed = 1)
+fit <- fsdam(study[1:9], 3)
+completed <- fsdam_impute(fit, study, n_draws = 5, seed = 1)
 sapply(completed, function(table) coef(lm(table$outcome ~ predict(fit, table))))
 \dontshow{\}) # examplesIf}
 }

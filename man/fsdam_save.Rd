@@ -5,7 +5,7 @@
 \alias{fsdam_load}
 \title{Save a model without its data}
 \usage{
-fsdam_save(fit, file)
+fsdam_save(fit, file, include_groups = FALSE)
 
 fsdam_load(file, gpu = NULL)
 }
@@ -13,6 +13,9 @@ fsdam_load(file, gpu = NULL)
 \item{fit}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{fsdam_load()}.}
 
 \item{file}{A path.}
+
+\item{include_groups}{A fit that is adjusted for groups of a few rows, such as participants, holds each group's
+means. It is saved only if this is \code{TRUE}.}
 
 \item{gpu}{Where the loaded model computes: a GPU's number, or -1 for the CPU. By default a GPU is used
 only where there is one and the work is large.}
@@ -27,7 +30,7 @@ reads too and that every later release will open. It is written whole or not at 
 runs no code from it.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 file <- fsdam_save(fsdam(markers, 3), tempfile(fileext = ".fsdam"))
 predict(fsdam_load(file), markers[1:3, ])

@@ -26,7 +26,7 @@ A list of two data frames: \code{data}, unscaled, and \code{latents}.
 Data from the two papers, with its true latents
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 simulated <- fsdam_simulate(n = 100, seed = 1)
 cor(fsdam(simulated$data, 3)$code, simulated$latents, method = "spearman")
 \dontshow{\}) # examplesIf}

@@ -45,7 +45,7 @@ Refits the model from random starts and compares each component with its match. 
 agrees poorly is not well determined by the data.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fsdam_stability(fsdam(fsdam_simulate(seed = 1)$data, 3), seed = 1)
 \dontshow{\}) # examplesIf}
 }

@@ -6,7 +6,7 @@
 \alias{fsdamr-package}
 \title{fsdamr: Monotone Nonlinear Principal Component Analysis}
 \description{
-Finds nonlinear components with which every variable rises or falls, by the forward stepwise monotone autoencoder of Fong and Xu (2021) \doi{10.1080/10618600.2020.1856119}. Takes raw values with detection limits, missing values, plates and sampling weights, scores new rows, and gives monotone factor analysis, cross-validation, multiple imputation and bootstrap intervals. The computing is done in 'PyTorch', which 'reticulate' sets up on first use.
+Finds nonlinear components with which every variable rises or falls, by the forward stepwise monotone autoencoder of Fong and Xu (2021) \doi{10.1080/10618600.2020.1856119}. Takes raw values with detection limits, missing values, plates and sampling weights, scores new rows, and gives monotone factor analysis, its regression on covariates over visits and plates, cross-validation, multiple imputation and bootstrap intervals. The computing is done in 'PyTorch', which 'reticulate' sets up on first use.
 }
 \details{
 Start with \code{\link[=fsdam]{fsdam()}} and \code{vignette("fsdamr")}. The computing is done by a Python engine that ships

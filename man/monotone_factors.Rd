@@ -26,7 +26,7 @@ monotone_factors(
 }
 \arguments{
 \item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
-or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+or text in which cells such as \code{"<0.5"}, \code{">1e5"} and \code{"<LOD"} are censored. Constant and empty
 columns are left out of the fit, with a warning.}
 
 \item{n_components}{The number of factors. \code{NULL} starts from the number of Horn's parallel analysis, and drops or
@@ -37,9 +37,9 @@ adds factors while that lowers the BIC. No factor may rest on a single marker, a
 \item{weights}{Sampling weights, one for each row. Only their proportions matter. A row of weight 0
 has no influence, and is still scored.}
 
-\item{transformation}{\code{"auto"} chooses each marker's scale, takes ties at a floor or a ceiling as
-censored, and sets wild cells aside. \code{"log"} does the same with the scale given, and \code{"none"} takes
-the values as they come. Or a vector of those and \code{"ordinal"}, named by variable. The default, also
+\item{transformation}{\code{"auto"} chooses each marker's scale, floor, ceiling, fences and codes: see \link{fsdam_plan}.
+\code{"log"} does the same with the scale given, and \code{"none"} takes the values as they come. Or a vector of those and
+\code{"ordinal"}, named by variable; or a fit's \code{plan}, edited or not. The default, also
 for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
 \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
 
@@ -51,10 +51,10 @@ or numbers. Their effects are taken out on the working scale. Whole numbers with
 and five rows to a value on average, are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
 
 \item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
-need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
-the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
+need not have them. Test such a column with \code{\link[=fsdam_regress]{fsdam_regress()}}, which allows for the plates.}
 
-\item{flexibility}{Multiplies the prior's standard deviation of the curves' log slopes. 0 is linear factor analysis.}
+\item{flexibility}{Multiplies the prior's standard deviation of the log slopes: one number, or \code{c(curves, links)}.
+0 is linear factor analysis, and \code{c(0, 1)} a Gaussian copula factor model.}
 
 \item{max_iter, tol}{The fit ends when an iteration adds less than \code{tol} a cell to the bound on the
 log-likelihood, on average over four. By default 1000 and 0.0001.}
@@ -79,9 +79,10 @@ of its communality. With straight curves these are the usual loadings.}
 }
 }
 \description{
-What \code{\link[=factanal]{factanal()}} is to \code{\link[=prcomp]{prcomp()}}, this is to \code{\link[=fsdam]{fsdam()}}. On its working scale each marker is an increasing
-curve of one weighted sum of the factors, plus noise of its own variance. So every marker is monotone in
-every factor, the factors can be rotated, and every score has a standard error: \code{predict(fit, type = "se")}.
+What \code{\link[=factanal]{factanal()}} is to \code{\link[=prcomp]{prcomp()}}, this is to \code{\link[=fsdam]{fsdam()}}. For each marker, an increasing link of its values is an
+increasing curve of one weighted sum of the factors, plus normal noise. So every marker is monotone in every factor,
+the factors can be rotated, and every score has a standard error: \code{predict(fit, type = "se")}. Loadings and shares
+of variance are on the links' scales.
 }
 \details{
 Scores are posterior means. The factors come in order of the variance that they explain, each turned so that
@@ -89,7 +90,7 @@ its positive loadings outweigh its negative ones. As in any factor analysis, wha
 counts as noise.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fit <- monotone_factors(mtcars[1:7], 2, rotation = "oblimin")
 loadings(fit)
 fit$factor_correlations

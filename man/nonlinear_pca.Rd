@@ -25,7 +25,7 @@ nonlinear_pca(
 }
 \arguments{
 \item{dat}{A data frame or matrix with at least three rows. A marker is numbers, an ordered factor,
-or text in which cells such as \code{"<0.5"} and \code{">1e5"} are censored at their own limits. Constant
+or text in which cells such as \code{"<0.5"}, \code{">1e5"} and \code{"<LOD"} are censored. Constant and empty
 columns are left out of the fit, with a warning.}
 
 \item{n_components}{The number of components.}
@@ -50,9 +50,9 @@ has no influence, and is still scored.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
 
-\item{transformation}{\code{"auto"} chooses each marker's scale, takes ties at a floor or a ceiling as
-censored, and sets wild cells aside. \code{"log"} does the same with the scale given, and \code{"none"} takes
-the values as they come. Or a vector of those and \code{"ordinal"}, named by variable. The default, also
+\item{transformation}{\code{"auto"} chooses each marker's scale, floor, ceiling, fences and codes: see \link{fsdam_plan}.
+\code{"log"} does the same with the scale given, and \code{"none"} takes the values as they come. Or a vector of those and
+\code{"ordinal"}, named by variable; or a fit's \code{plan}, edited or not. The default, also
 for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
 \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
 
@@ -64,8 +64,7 @@ or numbers. Their effects are taken out on the working scale. Whole numbers with
 and five rows to a value on average, are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
 
 \item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
-need not have them. Preserving an outcome overstates a later test of it, unless that test comes from
-the \code{statistic} of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}.}
+need not have them. Test such a column with \code{\link[=fsdam_regress]{fsdam_regress()}}, which allows for the plates.}
 }
 \value{
 A list of classes \code{nonlinear_pca} and \code{fsdam}, with the fields and methods of \code{\link[=fsdam]{fsdam()}}.
@@ -76,7 +75,7 @@ surface which doubles back. Training starts from the principal components and fr
 embeddings, and keeps the best.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 helix <- fsdam_simulate("helix")
 fit <- nonlinear_pca(helix$data, 1)
 plot(helix$latents$angle, fit$code[, 1])

@@ -7,7 +7,8 @@
 \usage{
 \method{plot}{fsdam}(
   x,
-  which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores"),
+  which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores",
+    "covariates"),
   k = NULL,
   dim.1 = NULL,
   dim.2 = NULL,
@@ -42,12 +43,14 @@
 \describe{
 \item{\code{"mse"}}{The error from 0 components up, beside linear PCA's.}
 \item{\code{"history"}}{Each component's loss during training.}
-\item{\code{"decoder.func"}}{Each variable against component \code{k}, strongest first, 16 to a page. The curve holds
+\item{\code{"decoder.func"}}{Each variable against component \code{k}, strongest first. The curve holds
 the earlier components, or the other factors, at their middle. The points are partial residuals: each
 is moved to where it would be there.}
 \item{\code{"scatterplot"}}{Variables \code{dim.1} and \code{dim.2}, with their reconstruction from \code{k} components.}
 \item{\code{"correlations"}}{A heat map of Spearman correlations, with the variables ordered by cluster.}
 \item{\code{"scores"}}{The rows' scores on the two components in \code{k}, or each group's distribution on one.}
+\item{\code{"covariates"}}{A heat map of the share of each component's rank variance that each other column of \code{data}
+holds. It shows a bad plate, a site or a drift.}
 }}
 
 \item{k}{A component; by default 1, and for \code{"scores"} the first two.}
@@ -61,10 +64,11 @@ is moved to where it would be there.}
 \item{col}{Colours of the lines, the groups (in order, or by name), the rows, a colour scale or the
 heat map.}
 
-\item{variables}{For \code{"decoder.func"}, \code{"correlations"} and the biplot: the variables to show, by name or
-position, in their order.}
+\item{variables}{The variables to show, by name or position, in their order. For \code{"covariates"}, names of other
+columns.}
 
-\item{n_variables}{Otherwise, how many of the strongest to show: by default 60, and 15 in the biplot.}
+\item{n_variables}{Otherwise, how many of the strongest to show: by default 16 curves, which fill a page, 60 rows of
+the heat map, and 15 arrows.}
 
 \item{bootstrap}{For \code{"decoder.func"}: a result of \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}, for bands.}
 
@@ -86,11 +90,11 @@ The numbers that were drawn, as a list, invisibly.
 \description{
 A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 most. Its caption says what it left out; \code{sub = ""} removes that. A marker on a log scale gets a log axis.
-A censored cell is drawn at its limit as an open symbol, and a cell that was set aside as a cross.
+A censored cell is drawn at its limit as an open symbol, and a far one at the axis's end as a cross.
 \link[=autoplot.fsdam]{autoplot()} draws all but the history and the scatterplot with ggplot2.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(iris[1:4], 2)
 plot(fit, "mse")
 plot(fit, "decoder.func", k = 1)

@@ -25,7 +25,7 @@ The error on held-out cells with its standard error, beside linear PCA's; the va
 its intervals; or each start's agreement with the fit.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(fsdam_simulate(seed = 1)$data, 3)
 plot(fsdam_stability(fit, n_starts = 10, seed = 1))
 \dontshow{\}) # examplesIf}

@@ -21,7 +21,7 @@ The top line has every row's distance from the fit. Under it are the most distan
 that fits worst and its numbers of cells that were measured, censored, missing and set aside.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 markers[1, c("Y1", "Y5", "Y7")] <- markers[2, c("Y1", "Y5", "Y7")]
 plot(fsdam_diagnose(fsdam(markers, 3)))

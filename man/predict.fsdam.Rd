@@ -4,6 +4,7 @@
 \alias{predict.fsdam}
 \alias{fitted.fsdam}
 \alias{residuals.fsdam}
+\alias{coef.fsdam}
 \title{Scores, reconstructions and imputations}
 \usage{
 \method{predict}{fsdam}(
@@ -17,6 +18,8 @@
 \method{fitted}{fsdam}(object, n_components = NULL, newdata = NULL, ...)
 
 \method{residuals}{fsdam}(object, n_components = NULL, newdata = NULL, ...)
+
+\method{coef}{fsdam}(object, ...)
 }
 \arguments{
 \item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
@@ -38,13 +41,16 @@ other methods they are what gaps and limits leave uncertain, and 0 for a fully m
 A matrix with a row for each row of \code{newdata}, \code{NA} where nothing was observed. \code{"imputed"}
 gives \code{newdata} itself, of the same class and with everything else untouched: a marker stored as
 text becomes numeric, and an ordered factor stays one.
+
+\code{coef()} gives the loadings of \code{\link[=monotone_factors]{monotone_factors()}}, variables by components. For the other methods it gives the
+Spearman correlations, which stand in for them.
 }
 \description{
 A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.
 With \code{adjust}, reconstructions and residuals are those at the covariates' average.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 fit <- fsdam(markers[1:200, ], 3)
 new <- markers[201:203, ]

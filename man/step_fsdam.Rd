@@ -54,7 +54,7 @@ repeating each row so often, up to 100 million cells. The prepared step holds th
 training rows.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand() && requireNamespace("recipes", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available() && requireNamespace("recipes", quietly = TRUE)) withAutoprint(\{ # examplesIf}
 library(recipes)
 prepared <- recipe(Species ~ ., iris) |>
   step_fsdam(all_numeric_predictors(), num_comp = 2) |>

@@ -27,7 +27,7 @@ search adds \code{tie}, roughly the chance that the next-best axis would explain
 printout names the components where it passes 0.16.}
 \item{\code{variables}}{Each variable's \code{cluster} (the component that it follows most), its Spearman
 \code{correlation} with that, the share of its variance \code{explained}, its \code{transformation}, its number of
-\code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and the \code{wild} cells that were set aside.
+\code{missing} cells, its shares \code{at_floor} and \code{at_ceiling}, and its \code{wild} cells: codes and far values.
 A bootstrap adds the cluster's \code{support}.}
 \item{\code{n_leading}}{The number of components that \code{variables} is about.}
 \item{\code{leaders}}{The variables that are printed: all of a panel of 20 or fewer, or else each component's
@@ -40,11 +40,11 @@ and its \code{largest} share and in which \code{variable}; and all the shares, v
 }
 \description{
 Both print a page at most: what the components explain, each with its leading variables, and then the scales,
-limits and wild cells. A fit with no number of components has every possible one, and is summarised on those
+limits and far cells. A fit with no number of components has every possible one, and is summarised on those
 before the first that explains under 3\% of the variance, or under 0.7 of one variable's.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 summary(fsdam(fsdam_simulate(seed = 1)$data, 3))
 \dontshow{\}) # examplesIf}
 }

@@ -37,7 +37,7 @@ A tibble. \code{glance()} has one row; \code{augment()} adds \code{.rownames}, \
 These follow broom's methods for \code{\link[=prcomp]{prcomp()}}, so code written for those carries over.
 }
 \examples{
-\dontshow{if (fsdamr:::engine_at_hand()) withAutoprint(\{ # examplesIf}
+\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fit <- fsdam(iris[1:4], 2)
 tidy(fit, "pcs")
 glance(fit)
