@@ -81,6 +81,7 @@ def _to_version_3(state: State) -> State:
     for j in range(1, len(header["covariates"]) + 1):
         arrays[f"effects{j}.errors"] = np.zeros((len(arrays[f"effects{j}"]), m))
     if "factors.axes" in arrays:
+        header["options"] = header["options"] | {"flexibility": [header["options"]["flexibility"], 0]}
         arrays |= {
             "factors.links.means": np.zeros((p, 1)),
             "factors.links.slopes": np.ones((p, 13)),
