@@ -13,6 +13,10 @@ ticked <- function(names) {
   paste0("`", names, "`", collapse = ", ")
 }
 
+quoted <- function(values) {
+  paste0("\"", values, "\"", collapse = ", ")
+}
+
 # One of `choices`; the whole vector means its first.
 one_of <- function(value, choices, name, call, abbreviated = FALSE) {
   if (is.character(value) && (length(value) == 1 || setequal(value, choices))) {
@@ -21,7 +25,7 @@ one_of <- function(value, choices, name, call, abbreviated = FALSE) {
       return(choices[place])
     }
   }
-  refuse(name, paste("one of", paste0("\"", choices, "\"", collapse = ", ")), value, call)
+  refuse(name, paste("one of", quoted(choices)), value, call)
 }
 
 # Single values for the engine to check. A logical or integer NA would reach it as a number.

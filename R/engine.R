@@ -36,19 +36,19 @@ fsdam_available <- function() {
 
 bridge <- function(call) {
   if (is.null(engine$bridge)) {
-    if (Sys.info()[["sysname"]] == "Darwin") require_one_openmp(loaded_libraries(), call)
-    engine$bridge <- tryCatch(
-      import_bridge(),
-      error = function(error) abort(setup_advice(error), call, "fsdam_setup_error")
-    )
+    advised <- function(value) {
+      tryCatch(value, error = function(error) abort(setup_advice(error), call, "fsdam_setup_error"))
+    }
+    if (Sys.info()[["sysname"]] == "Darwin") require_one_openmp(advised(loaded_libraries()), call)
+    engine$bridge <- advised(import_bridge())
   }
   engine$bridge
 }
 
 # On macOS, a second copy of OpenMP ends R with "OMP: Error #15". PyTorch brings its own, which works if it comes first.
 require_one_openmp <- function(libraries, call) {
-  openmp <- grep("/libomp[^/]*[.]dylib$", libraries, value = TRUE)
-  if (length(openmp) && !any(grepl("/libtorch_cpu", libraries)) && any(startsWith(openmp, R.home()))) {
+  openmp <- normalizePath(grep("/libomp[^/]*[.]dylib$", libraries, value = TRUE), mustWork = FALSE)
+  if (any(startsWith(openmp, normalizePath(R.home()))) && !any(grepl("/libtorch_cpu", libraries))) {
     abort(paste(
       "R's OpenMP is already loaded, by a package such as data.table, and on macOS starting PyTorch after it would",
       "end this R session. Restart R, and run `fsdamr::fsdam_config()` before you load any other package."

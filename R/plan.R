@@ -31,7 +31,7 @@ print.fsdam_plan <- function(x, ...) {
   }
   shown <- as.data.frame(lapply(x, brief), rownames(x), check.names = FALSE)
   unused <- vapply(names(shown), function(name) all(shown[[name]] %in% c("", if (startsWith(name, "n_")) "0")), NA)
-  print(shown[!unused], width = 1000)
+  print(if (all(unused)) shown else shown[!unused], width = 1000)
   invisible(x)
 }
 

@@ -34,9 +34,9 @@ regression_figure <- function(result, along, by, call) {
     for (name in names(chosen)) grid[[name]] <- columns[[name]][chosen[[name]] + 1]
     unname(model_matrix(result$fixed, grid, call))
   }
+  table <- as_table(without_dates(columns, names(columns)), "data", call)
   arguments <- list(
-    step = "figure", level = result$level, X = as_table(columns, "data", call), scores = unname(result$scores),
-    design_at = design_at
+    step = "figure", level = result$level, X = table, scores = unname(result$scores), design_at = design_at
   )
   ask("regression", c(arguments, result$state, scalars(list(along = along, by = by), call)), call)
 }
@@ -70,7 +70,10 @@ draw_trajectories <- function(numbers, style) {
   means <- numbers$means
   own <- numbers$subjects
   colours <- styled(style, "col", safe_colours, length(numbers$groups))
-  faint <- grDevices::adjustcolor(colours, 0.25)[own$group + 1]
+  faint <- function(alpha, points) grDevices::adjustcolor(colours, alpha)[own$group[points] + 1]
+  lone <- alone(own$line)
+  from <- which(diff(own$line) == 0)
+  across <- c(means$x, own$x, if (length(numbers$ticks)) c(-0.2, length(numbers$ticks) - 0.8))
   outer <- utils::modifyList(list(sub = numbers$note), style[intersect(names(style), c("main", "sub"))])
   local_par(
     mfrow = rev(grDevices::n2mfrow(m)), mar = c(3.5, 3.5, 2, 0.6), mgp = c(2.2, 0.7, 0),
@@ -78,27 +81,37 @@ draw_trajectories <- function(numbers, style) {
   )
   for (j in seq_len(m)) {
     axes(
-      c(means$x, own$x), c(numbers$lower[, j], numbers$upper[, j], own$y[, j]), style[!names(style) %in% names(outer)],
+      across, c(numbers$lower[, j], numbers$upper[, j], own$y[, j]), style[!names(style) %in% names(outer)],
       xlab = numbers$along, ylab = paste0(numbers$components[j], ", in SDs"), xaxt = if (length(numbers$ticks)) "n"
     )
     if (length(numbers$ticks)) graphics::axis(1, seq_along(numbers$ticks) - 1, numbers$ticks)
-    if (numbers$joined) {
-      from <- which(diff(own$line) == 0)
-      graphics::segments(own$x[from], own$y[from, j], own$x[from + 1], own$y[from + 1, j], col = faint[from])
-    } else {
-      graphics::points(own$x, own$y[, j], col = faint, pch = 16, cex = 0.6)
-    }
+    graphics::segments(own$x[from], own$y[from, j], own$x[from + 1], own$y[from + 1, j], col = faint(0.25, from))
+    graphics::points(own$x[lone], own$y[lone, j], col = faint(0.45, lone), pch = 16, cex = 0.7)
     for (g in seq_along(numbers$groups)) {
       at <- which(means$group == g - 1)
       band <- c(numbers$lower[at, j], numbers$upper[rev(at), j])
       graphics::polygon(means$x[c(at, rev(at))], band, col = grDevices::adjustcolor(colours[g], 0.3), border = NA)
-      graphics::lines(means$x[at], means$y[at, j], if (length(numbers$ticks)) "o" else "l", col = colours[g], lwd = 2.5)
+      graphics::lines(means$x[at], means$y[at, j], col = colours[g], lwd = 2.5)
     }
+    at <- which(barred(numbers))
+    own_colours <- colours[means$group[at] + 1]
+    graphics::segments(means$x[at], numbers$lower[at, j], y1 = numbers$upper[at, j], col = own_colours, lwd = 2.5)
+    graphics::points(means$x[at], means$y[at, j], col = own_colours, pch = 16, cex = 1.4)
     if (j == 1 && nzchar(numbers$by)) key_above(paste(numbers$by, numbers$groups, sep = ": "), colours)
   }
   graphics::title(main = outer$main, outer = TRUE, line = 0.3)
   if (nzchar(outer$sub)) caption(outer$sub, 0, outer = TRUE)
   numbers
+}
+
+# The points that have no other on their line.
+alone <- function(line) {
+  !duplicated(line) & !duplicated(line, fromLast = TRUE)
+}
+
+# The means that get a dot and a bar: those at a factor's levels, and those that have no band.
+barred <- function(numbers) {
+  length(numbers$ticks) > 0 | alone(numbers$means$line)
 }
 
 gg_coefficients <- function(numbers) {
@@ -108,9 +121,9 @@ gg_coefficients <- function(numbers) {
     lapply(numbers[c("estimate", "lower", "upper")], as.vector)
   )
   limits <- ggplot2::aes(xmin = .data$lower, xmax = .data$upper, colour = .data$component)
-  ggplot2::ggplot(cells, ggplot2::aes(.data$estimate, .data$term)) +
+  ggplot2::ggplot(cells, ggplot2::aes(.data$estimate, .data$term, group = -as.integer(.data$component))) +
     ggplot2::geom_vline(xintercept = 0, colour = grey) +
-    ggplot2::geom_pointrange(limits, position = ggplot2::position_dodge(-0.6), size = 0.3) +
+    ggplot2::geom_pointrange(limits, position = ggplot2::position_dodge(0.6), size = 0.3) +
     ggplot2::scale_colour_manual(values = rep_len(safe_colours, length(numbers$components))) +
     ggplot2::labs(x = numbers$label, y = NULL, colour = NULL)
 }
@@ -123,13 +136,17 @@ gg_trajectories <- function(numbers) {
     )
   }
   means <- data.frame(long(numbers$means), lapply(numbers[c("lower", "upper")], as.vector))
-  own <- if (numbers$joined) ggplot2::geom_line else ggplot2::geom_point
-  band <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper, fill = .data$group)
+  own <- long(numbers$subjects)
+  lone <- alone(numbers$subjects$line)
+  joined <- means[!alone(numbers$means$line), ]
+  limits <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper, fill = .data$group)
   ticks <- numbers$ticks
   ggplot2::ggplot(means, ggplot2::aes(.data$x, .data$y, colour = .data$group, group = .data$line)) +
-    own(data = long(numbers$subjects), alpha = 0.2, show.legend = FALSE) +
-    ggplot2::geom_ribbon(band, alpha = 0.3, colour = NA, show.legend = FALSE) +
-    ggplot2::geom_line(linewidth = 1.1, show.legend = nzchar(numbers$by)) +
+    ggplot2::geom_line(data = own[!lone, ], alpha = 0.2, show.legend = FALSE) +
+    ggplot2::geom_point(data = own[lone, ], alpha = 0.4, size = 1, show.legend = FALSE) +
+    ggplot2::geom_ribbon(limits, joined, alpha = 0.3, colour = NA, show.legend = FALSE) +
+    ggplot2::geom_line(data = joined, linewidth = 1.1, show.legend = nzchar(numbers$by)) +
+    ggplot2::geom_pointrange(limits, means[barred(numbers), ], linewidth = 1, show.legend = nzchar(numbers$by)) +
     ggplot2::scale_colour_manual(values = safe_colours, aesthetics = c("colour", "fill")) +
     ggplot2::facet_wrap(~component) +
     ggplot2::labs(x = numbers$along, y = "Factor, in SDs", colour = numbers$by, fill = numbers$by) +

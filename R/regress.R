@@ -55,10 +55,12 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
     weights <- fit$weights
   }
   fixed <- learn_formula(formula, "formula", data, call)
-  slopes <- if (!is.null(subject) || !is.null(random)) learn_formula(if (is.null(random)) ~1 else random, "random", data, call)
-  kept <- data[column_labels(data) %in% c(wanted_by(fit), subject, fixed$variables, slopes$variables) | !fit$model$named]
+  if (is.null(random) && !is.null(subject)) random <- stats::as.formula("~1", baseenv())
+  slopes <- if (!is.null(random)) learn_formula(random, "random", data, call)
+  variables <- c(fixed$variables, slopes$variables)
+  table <- study_table(without_dates(data, variables), subject, "data", call, wanted_by(fit, c(subject, variables)))
   arguments <- list(
-    step = "fit", model = fit$model, X = study_table(kept, subject, "data", call), fixed = design_of(fixed, data, call),
+    step = "fit", model = fit$model, X = table, fixed = design_of(fixed, data, call),
     random = if (!is.null(slopes)) design_of(slopes, data, call), variables = as.list(fixed$variables),
     sample_weight = as_weights(weights, call)
   )
@@ -68,12 +70,12 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
   by_row <- c("scores", "standard_errors")
   reply[by_row] <- lapply(reply[by_row], labelled, row_labels(data), components)
   names(reply$agreement) <- components
-  own <- list(data = data, subject = subject, fixed = fixed, random = slopes, call = match.call())
+  own <- list(data = data, formula = formula, subject = subject, fixed = fixed, random = slopes, call = match.call())
   new_tables(c(reply, own), "fsdam_regression")
 }
 
 # Subjects' numbers can be too long for a double.
-study_table <- function(data, subject, name, call) {
+study_table <- function(data, subject, name, call, wanted = subject) {
   if (!is.null(subject) && inherits(data[[subject]], "integer64")) data[[subject]] <- as_digits(data[[subject]])
-  as_table(data, name, call)
+  as_table(data, name, call, wanted)
 }

@@ -46,6 +46,15 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
   structure(fit, class = c(if (method == "nonlinear_pca" || joint) method, "fsdam"))
 }
 
+# A fit that an earlier release saved has no plan. The engine derives that, and the fields that came with it.
+#' @export
+`$.fsdam` <- function(x, name) {
+  if (name %in% c("plan", "effects", "transformations", "overview") && is.null(x[["plan"]])) {
+    return(new_fsdam(ask("describe", list(model = x[["model"]])))[[name]])
+  }
+  NextMethod()
+}
+
 effects_table <- function(effects, variables) {
   if (!is.null(effects)) {
     values <- labelled(effects$values, NULL, variables)

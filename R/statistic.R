@@ -35,6 +35,12 @@ predict.fsdam_replicate <- function(object, newdata, type = c("code", "normal", 
   labelled(ask("replicate", arguments, call, list(X = "newdata")), row_labels(newdata), object$components)
 }
 
+#' @export
+print.fsdam_replicate <- function(x, ...) {
+  cat("A bootstrap replicate's fit of ", toString(x$components), ". predict() scores rows with it.\n", sep = "")
+  invisible(x)
+}
+
 term_names <- function(values) {
   labelled_matrix <- is.matrix(values) && !is.null(rownames(values)) && !is.null(colnames(values))
   given <- if (labelled_matrix) outer(rownames(values), colnames(values), paste) else names(drop(values))

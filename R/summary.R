@@ -40,8 +40,7 @@ summary.fsdam <- function(object, bootstrap = NULL, ...) {
 #' @rdname summary.fsdam
 #' @export
 print.fsdam <- function(x, digits = 3, ...) {
-  # A fit carries its overview, so that printing starts no Python. One saved by release 0.1.0 has none.
-  overview <- if (is.null(x[["overview"]])) ask("overview", list(model = x$model), sys.call()) else x$overview
+  overview <- x$overview # carried by the fit, so that printing starts no Python
   shown <- seq_along(overview$leaders)
   leaders <- format(c(sprintf("leading variables (%s)", overview$measure), overview$leaders))
   table <- data.frame(x$explained[shown], x$cumulative[shown], leaders[-1], row.names = colnames(x$correlations)[shown])

@@ -44,6 +44,10 @@ is_numbers <- function(column) {
   (is.numeric(column) || is.logical(column)) && NCOL(column) == 1
 }
 
+is_dated <- function(column) {
+  inherits(column, c("Date", "POSIXt", "difftime"))
+}
+
 as_utf8 <- function(text) {
   iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
 }
@@ -81,9 +85,8 @@ encode_column <- function(column, n) {
     labels <- unique(text[!is.na(text)])
     return(list(kind = "text", labels = labels, codes = match(text, labels) - 1))
   }
-  dated <- inherits(column, c("Date", "POSIXt", "difftime"))
   oldClass(column) <- setdiff(oldClass(column), "AsIs")
-  list(kind = if (dated) "dates or times" else paste("a", class(column)[1]), codes = rep(NA_real_, n))
+  list(kind = if (is_dated(column)) "dates or times" else paste("a", class(column)[1]), codes = rep(NA_real_, n))
 }
 
 as_weights <- function(weights, call) {

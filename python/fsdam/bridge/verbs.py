@@ -18,7 +18,6 @@ from fsdam.model.fitted import Model
 from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.model.uses import calibrating, imputing
 from fsdam.plan.entries import entries_of
-from fsdam.report.overview import overview
 from fsdam.support import checks
 from fsdam.support.messages import InputError, word
 from fsdam.tables import filling
@@ -160,7 +159,8 @@ def _late(module: str) -> Any:
 
 
 VERBS: dict[str, Callable[..., Any]] = {
-    **{verb.__name__: verb for verb in (fit, predict, draws, overview, summary, figure, resample, simulate, config)},
+    **{verb.__name__: verb for verb in (fit, predict, draws, summary, figure, resample, simulate, config)},
+    "describe": described,
     "reconstruct": lambda model, code: model.reconstruct(code),
     "diagnose": lambda **arguments: _late("report.diagnosis").diagnose(**arguments),
     "calibrate": lambda model, X, sample_weight=None, **bridging: described(
