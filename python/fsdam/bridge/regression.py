@@ -8,7 +8,7 @@ import numpy as np
 from fsdam import figures
 from fsdam.model.fitted import Model
 from fsdam.regression import estimates as estimating
-from fsdam.regression import fitting, forecasting
+from fsdam.regression import fitting, forecasting, scales
 from fsdam.regression.design import Design, formula_columns
 from fsdam.regression.estimates import Estimates
 from fsdam.regression.forecasting import Beliefs
@@ -35,15 +35,21 @@ def fit(
     random: Parts | None = None,
     subject: str | None = None,
     sample_weight: Any = None,
+    summary: bool = False,
 ) -> Parts:
     formulas = fitting.Formulas(Design(**fixed), Design(**random) if random else None, subject, variables)
-    found = RegressionPage(**vars(fitting.fit(model, X, formulas, sample_weight, level)))
+    fitted = fitting.fit(model, X, formulas, sample_weight, level)
+    found = RegressionPage(
+        **vars(fitted), scales=scales.compare(fitted, X, formulas, sample_weight) if summary else None
+    )
     return {
         **{name: getattr(found, name) for name in ("coefficients", "terms", "variances", "level", "converged")},
         **{name: getattr(found, name).to_numpy() for name in ("scores", "standard_errors", "agreement")},
         "covariance": found.estimates.covariance.reshape(len(found.coefficients), -1),
         "model": described(found.refitted),
         "display": found.page(),
+        "in_doubt": scales.in_doubt(found),
+        "scales": found.scales and found.scales.tests,
         "state": {"estimates": found.estimates, "beliefs": found.beliefs},
     }
 

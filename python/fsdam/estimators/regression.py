@@ -1,12 +1,13 @@
 """The regression of a model's factors, as Python's users call it."""
 
+from copy import copy
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from fsdam.model.fitted import model_of
-from fsdam.regression import estimates, fitting, forecasting, formulas
+from fsdam.regression import estimates, fitting, forecasting, formulas, scales
 from fsdam.report.regression import RegressionPage
 from fsdam.support import checks
 from fsdam.support.messages import word
@@ -41,6 +42,8 @@ class Regression(RegressionPage):
     data: Any
     fixed: formulas.Recipe
     random: formulas.Recipe | None
+    designs: fitting.Formulas
+    weights: Any
 
     @property
     def model(self) -> MonotoneFactors:
@@ -67,8 +70,12 @@ class Regression(RegressionPage):
         return filling.completed(self.data, *forecasting.impute(self.refitted, self.data, self.beliefs))
 
     def summary(self) -> RegressionPage:
-        """The page that the result prints: the answer, the coefficients, the tests and the variances."""
-        return RegressionPage(**{field.name: getattr(self, field.name) for field in fields(RegressionPage)})
+        """A page: the answer, the coefficients, the tests and the variances.
+
+        A formula with an interaction is fitted again with straight curves, and the page's `scales` has both answers.
+        """
+        own = {field.name: getattr(self, field.name) for field in fields(fitting.Regression)}
+        return RegressionPage(**own, scales=scales.compare(self, self.data, self.designs, self.weights))
 
     def plot(self, along: str | None = None, by: str | None = None, **labels: Any) -> "Axes | Figure":
         """The coefficients; or each factor's trajectory `along` a covariate, for each level of another."""
@@ -128,8 +135,11 @@ def regress(
     slopes, of_slopes = (
         (None, None) if subject is None and random is None else formulas.learn(random or "1", X, "random")
     )
-    found = fitting.fit(own, X, fitting.Formulas(fixed, slopes, subject, list(recipe.levels)), sample_weight, level)
+    designs = fitting.Formulas(fixed, slopes, subject, list(recipe.levels))
+    found = fitting.fit(own, X, designs, sample_weight, level)
     if isinstance(X, pd.DataFrame):
         X = X.copy()
         found.scores.index = found.standard_errors.index = X.index
-    return Regression(**vars(found), data=X, fixed=recipe, random=of_slopes)
+    return Regression(
+        **vars(found), data=X, fixed=recipe, random=of_slopes, designs=designs, weights=copy(sample_weight)
+    )

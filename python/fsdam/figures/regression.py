@@ -103,15 +103,19 @@ def trajectories(
     design = design_at(np.tile(others, len(steps)), dict.fromkeys(names, steps.repeat(len(others))))
     means = means_at(estimates, np.reshape(design, (len(steps), len(others), -1)).mean(1), level)
 
-    subjects, joined = rows.beliefs.subjects.astype(np.intp), estimates.subject is not None
+    subjects = rows.beliefs.subjects.astype(np.intp)
+    joined = len(np.unique(np.c_[subjects, x], axis=0)) > subjects.max() + 1  # whether anybody moves along x
     drawn = some_rows(count := int(subjects.max()) + 1, MOST_LINES if joined else MOST_DOTS)
     own = np.flatnonzero(np.isin(subjects, drawn) & (rows.beliefs.measured > 0))
     own = own[np.lexsort((x[own], group[own], subjects[own]))]
     lines = np.unique(subjects[own] * len(present) + group[own], return_inverse=True)[1]
+    beside = (
+        0.3 * (own * 0.618 % 1 - 0.5) if ticks and not joined else 0
+    )  # so that a level's dots do not hide one another
     whose = "Thin lines are subjects'" if joined else "Dots are rows'"
     note = caption(
-        f"Means with {100 * level:g}% bands{', averaged over the other covariates' * (len(others) > 1)}.",
-        f"{whose} scores{f', {len(drawn):,} of {count:,} drawn at random' * (len(drawn) < count)}.",
+        f"Means with {100 * level:g}% intervals{', averaged over the other covariates' * (len(others) > 1)}.",
+        f"{whose} scores{f', of {len(drawn):,} drawn at random from {count:,}' * (len(drawn) < count)}.",
     )
     return Trajectories(
         estimates.components,
@@ -122,7 +126,7 @@ def trajectories(
         Lines(group[steps], group[steps], x[steps], means.estimate),
         means.lower,
         means.upper,
-        Lines(lines, group[own], x[own], rows.scores[own]),
+        Lines(lines, group[own], x[own] + beside, rows.scores[own]),
         joined,
         note,
     )

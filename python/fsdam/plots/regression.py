@@ -25,7 +25,9 @@ def coefficients(found: Coefficients, *, ax: Axes | None = None, **labels: Any) 
         ax.plot(found.estimate[:, j], places, "o", color=colour, label=name)
     ax.set_yticks(range(k), [text(term) for term in found.terms])
     ax.set_ylim(k - 0.5, -0.5)
-    return finish(ax, found.label, "", labels)
+    plot = finish(ax, found.label, "", labels)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return plot
 
 
 def trajectories(found: Trajectories, *, caption: str | None = None, **labels: Any) -> Figure:
@@ -42,9 +44,14 @@ def trajectories(found: Trajectories, *, caption: str | None = None, **labels: A
         else:
             ax.scatter(own.x, own.y[:, j], 10, colours, alpha=0.25, linewidths=0)
         for g, group in enumerate(found.groups):
-            at, marker = means.group == g, "o" * bool(found.ticks)
-            ax.fill_between(means.x[at], found.lower[at, j], found.upper[at, j], color=COLOURS[g], alpha=0.3, lw=0)
-            ax.plot(means.x[at], means.y[at, j], color=COLOURS[g], lw=2.2, marker=marker, label=text(group))
+            at = means.group == g
+            x, lower, upper = means.x[at], found.lower[at, j], found.upper[at, j]
+            if found.ticks:  # nothing lies between levels, so they get bars, each group's beside the others'
+                x = x + 0.06 * (g - (len(found.groups) - 1) / 2)
+                ax.vlines(x, lower, upper, color=COLOURS[g], lw=2.2)
+            else:
+                ax.fill_between(x, lower, upper, color=COLOURS[g], alpha=0.3, lw=0)
+            ax.plot(x, means.y[at, j], "o-" if found.ticks else "-", color=COLOURS[g], lw=2.2, label=text(group))
         if found.ticks:
             ax.set_xticks(range(len(found.ticks)), [text(tick) for tick in found.ticks])
         ax.set(**{"xlabel": text(found.along), "ylabel": f"{name}, in SDs", **labels})

@@ -76,7 +76,7 @@ def basis_of(design: Design, weights: np.ndarray, argument: str, most: int) -> B
             "constant or a combination of the terms before it. Leave it out, or merge levels that no row has."
         )
     if not aliased[k]:
-        raise InputError(f"{word(argument)} needs an intercept, because the factors' origin is their mean.")
+        raise InputError(f"{word(argument)} needs its intercept. Take out the 0 or the - 1.")
     # The columns times the inverse triangle are orthonormal. Turn them so that the first is the constant.
     turn = np.linalg.qr(triangle[:k, k:], "complete")[0]
     mixing = np.linalg.solve(triangle[:k, :k], turn * np.sign(turn[:, 0] @ triangle[:k, k]))

@@ -1,5 +1,6 @@
 """What a regression estimated, and the tests, intervals and predictions that follow from it."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ class Estimates(NamedTuple):
     @property
     def components(self) -> list[str]:
         return component_names(len(self.coefficients))
+
+
+def parts_of(term: str) -> set[str]:
+    """Of "arm:ns(day, 3)", its two covariates. A colon in brackets or backticks, or R's double one, parts nothing."""
+    return set(re.split(r"(?<!:):(?!:)(?![^(]*\))(?=(?:[^`]*`[^`]*`)*[^`]*$)", term))
 
 
 def coefficient_table(found: Estimates, level: float) -> pd.DataFrame:

@@ -63,6 +63,10 @@ class Formulas(NamedTuple):
 
 def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level: float = 0.95) -> Regression:
     level, options = checks.fraction("level", level), _options(model, formulas)
+    if model.rows.weighted and weights is None:
+        raise InputError(f"The model was fitted with weights. Give these rows' {word('sample_weight')} here.")
+    if both := [name for name in formulas.variables if name in model.columns.names]:
+        raise InputError(f"The formula has the model's own markers, {listing(both)}, which cannot explain themselves.")
     planned = read_again(options, data, weights, model.columns, model.plan)
     reading.warn_of_codes(planned.training.table, model.columns.names)
     study = study_of(planned.training, data, formulas.fixed, formulas.random, formulas.subject)
@@ -119,7 +123,7 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         agreement,
         level,
         bool(refitted.report.converged.all()),
-        study.description(),
+        study.description() + _unadjusted(model, options),
         estimates,
         Beliefs(mean, covariance, study.subjects, time, np.isin(np.arange(len(scores)), study.training.positions)),
         refitted,
@@ -137,12 +141,15 @@ def _options(model: Model, formulas: Formulas) -> FactorOptions:
     if not isinstance(own, FactorOptions):
         shared = ("transformation", "lower", "upper", "device", "random_state", "verbose")
         own = FactorOptions(**{name: getattr(own, name) for name in shared})
-    adjust = [
-        name
-        for name in model.options.parameters()["adjust"] or ()
-        if name not in (*formulas.variables, formulas.subject)
-    ]
+    named = (*formulas.variables, formulas.subject)
+    adjust = [term.name for term in model.columns.terms if not term.preserved and term.name not in named]
     return replace(own, n_components=model.n_leading, adjust=adjust, preserve=None)
+
+
+def _unadjusted(model: Model, options: FactorOptions) -> list[str]:
+    adjusted = options.parameters()["adjust"] or ()
+    names = [term.name for term in model.columns.terms if not term.preserved and term.name not in adjusted]
+    return [f"The regression names {listing(names)}, so the markers are not adjusted for it first."] * bool(names)
 
 
 def _target(model: Model, m: int, kept: np.ndarray, device: torch.device) -> Target:
@@ -168,8 +175,8 @@ def _warn(refitted: Model, remarks: list[Remark], agreement: pd.Series) -> None:
     unmatched |= {refitted.component_names[j] for remark in spare for j in remark.components}
     if unmatched:
         warn(
-            f"No factor that the markers share matches {listing(sorted(unmatched))}, so its coefficients say little of "
-            f"that component. Fit fewer components, and analyse a marker that stands alone by itself.",
+            f"No factor that the markers share matches {listing(sorted(unmatched))}, so those coefficients say little "
+            "of the model's own components. Fit fewer components, and analyse a marker that stands alone by itself.",
             DataWarning,
         )
     warn_of_fit(refitted, [remark for remark in remarks if remark not in spare])

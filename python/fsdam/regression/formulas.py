@@ -1,14 +1,19 @@
 """Python's formulas, through formulaic. R has its own."""
 
+import ast
+import re
+import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.errors import FormulaicError
+from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.transforms import C
 
 from fsdam.support import checks
-from fsdam.support.messages import InputError, word
+from fsdam.support.messages import InputError, listing, word
 from fsdam.tables.table import frame_names
 
 from .design import Design, formula_columns
@@ -35,19 +40,34 @@ def learn(formula: Any, data: Any, argument: str) -> tuple[Design, Recipe]:
         raise InputError(f"{word('X')} must be a data frame, with the markers and the columns that the formula names.")
     try:
         parsed = Formula(formula.strip().removeprefix("~"))
-    except FormulaicError as error:
-        raise InputError(f"{word(argument)} cannot be read: {error}") from error
+    except (FormulaicError, SyntaxError) as error:
+        if "|" not in formula:
+            raise InputError(f"{word(argument)} cannot be read: {str(error).splitlines()[0]}") from error
+        parsed = None
     if not isinstance(parsed, SimpleFormula):
         raise InputError(
             f'{word(argument)} has only a right-hand side, such as "arm * day". The factors are the response, and '
             f"random effects go in {word('subject')} and {word('random')}."
         )
-    # Inside a call, formulaic also lists names that are no columns, such as `np` and `contr`.
-    plain = {factor.expr for term in parsed for factor in term.factors if factor.eval_method.value == "lookup"}
-    frame = frame_of(data, sorted(name for name in parsed.required_variables if name in header or name in plain))
+    frame = frame_of(data, _variables(parsed, header))
     design, spec = _evaluated(ModelSpec(parsed, output="numpy", na_action="ignore"), frame, argument)
     levels = {name: tuple(each.cat.categories) if each.dtype == "category" else None for name, each in frame.items()}
     return design, Recipe(argument, spec, levels)
+
+
+def _variables(formula: SimpleFormula, header: Sequence[str]) -> list[str]:
+    """The columns that it names. formulaic's own list lacks those in a spline, and those named as a function is."""
+    names = set()
+    for factor in (factor for term in formula for factor in term.factors):
+        if factor.eval_method.value == "lookup":
+            names.add(factor.expr)
+        elif factor.eval_method.value == "python":
+            quoted = re.findall(r"`(.+?)`", factor.expr) + re.findall(r"\bQ\('(.+?)'\)", factor.expr)
+            nodes = list(ast.walk(ast.parse(re.sub(r"`.+?`", "_", factor.expr))))
+            called = [node.func for node in nodes if isinstance(node, ast.Call)]
+            plain = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+            names |= {*quoted, *plain} & {*header}
+    return sorted(names)
 
 
 def frame_of(data: Any, names: list[str], known: dict[str, tuple[str, ...] | None] | None = None) -> pd.DataFrame:
@@ -58,10 +78,21 @@ def frame_of(data: Any, names: list[str], known: dict[str, tuple[str, ...] | Non
     return pd.DataFrame(columns, pd.RangeIndex(len(data)))
 
 
+def _categorical(values: Any, *arguments: Any, **options: Any) -> Any:
+    """formulaic's C(), with whole numbers' levels named 1 and not 1.0."""
+    whole = isinstance(values, pd.Series) and values.dtype == np.float64 and (values % 1 == 0).all()
+    return C(values.astype(np.int64) if whole and values.abs().max() < 2**53 else values, *arguments, **options)
+
+
 def _evaluated(spec: ModelSpec, frame: pd.DataFrame, argument: str) -> tuple[Design, ModelSpec]:
     try:
-        with np.errstate(all="ignore"):  # a term that is not finite is refused later, by name
-            matrix = spec.get_model_matrix(frame)
+        with np.errstate(all="ignore"), warnings.catch_warnings():  # a term that is not finite is refused later
+            warnings.simplefilter("error", DataMismatchWarning)
+            matrix = spec.get_model_matrix(frame, context={"C": _categorical})
+    except DataMismatchWarning as error:
+        terms = listing(factor.expr for factor in spec.factor_contrasts if factor.expr not in frame)
+        unseen = re.sub(r"np\.\w+\((.*?)\)", r"\1", str(error).partition("{")[2].rpartition("}")[0])
+        raise InputError(f"The new rows have levels of {terms} that the regression has not seen: {unseen}.") from None
     except FormulaicError as error:
         raise InputError(f"{word(argument)} cannot be evaluated: {error}") from error
     learnt = matrix.model_spec

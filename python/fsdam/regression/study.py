@@ -8,8 +8,8 @@ import torch
 from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.regression.mixed import Subjects
 from fsdam.engine.regression.objective import Terms
-from fsdam.support.messages import InputError, listing, shown, word
-from fsdam.tables.covariates import encoded, refuse_missing
+from fsdam.support.messages import InputError, listing, position, shown, word
+from fsdam.tables.covariates import encoded
 from fsdam.tables.labels import labelled
 from fsdam.tables.table import read_columns
 from fsdam.tables.training import Training
@@ -35,7 +35,7 @@ class Study(NamedTuple):
 
     @property
     def grouping_names(self) -> list[str]:
-        return [term.name for term in self.training.columns.terms if term.levels]
+        return [term.name for term in self.training.columns.terms if len(term.levels or ()) > 1]
 
     def terms(self, rows: np.ndarray | slice, device: torch.device) -> Terms:
         present, of_row = np.unique(self.subjects[rows], return_inverse=True)
@@ -51,7 +51,7 @@ class Study(NamedTuple):
     def description(self) -> list[str]:
         training, terms = self.training, self.training.columns.terms
         (n, p), empty = training.values.shape, len(self.subjects) - len(training.values)
-        rows = f"{n:,}{' weighted' * training.weighted} rows of {p:,} markers"
+        rows = f"{n:,}{' weighted' * training.weighted} rows of {p:,} marker{'s' * (p > 1)}"
         if self.subject is not None:
             rows += f", from {len(np.unique(self.subjects[training.rows])):,} subjects ({shown(self.subject)})"
         lines = [
@@ -89,11 +89,11 @@ def study_of(training: Training, data: Any, fixed: Design, random: Design | None
     basis, trends, plates, groupings = basis_of(fixed, weights, "formula", MOST_COLUMNS), [], [], list[slice]()
     for term in training.columns.terms:
         values, first = encoded(term, training.table.covariates[term.name]), groupings[-1].stop if groupings else 0
-        if term.levels:
+        if term.levels is None:
+            trends.append(values)
+        elif len(term.levels) > 1:
             plates.append(values.astype(np.int64) + first)
             groupings.append(slice(first, first + len(term.levels)))
-        else:
-            trends.append(values)
     if trends:  # which the formula's terms must not be aliased with
         names = [term.name for term in training.columns.terms if not term.levels]
         both = Design(np.column_stack([*trends, fixed.values]), names + fixed.names, names + fixed.terms)
@@ -114,6 +114,10 @@ def study_of(training: Training, data: Any, fixed: Design, random: Design | None
 
 def _subjects(data: Any, name: str) -> tuple[np.ndarray, list[str]]:
     column = read_columns(data, [name], f"that {word('subject')} names")[name]
-    refuse_missing(name, column.values)
+    if len(rows := np.flatnonzero(np.isnan(column.values))):
+        raise InputError(
+            f"The subject, {shown(name)}, is missing in {len(rows):,} row(s), first in row {position(rows[0])}. "
+            "Fill it in, or leave those rows out."
+        )
     places, labels = labelled(*column)
     return places.astype(np.intp), list(labels)

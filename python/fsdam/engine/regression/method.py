@@ -36,9 +36,10 @@ class Target(NamedTuple):
 
 
 class Regression(NamedTuple):
-    climbed: Climbed  # of z, whose covariance is only near I
+    climbed: Climbed  # of z, whose mean and covariance over the rows are only near 0 and I
+    mean: Tensor  # (1, 1, m): far from 0 if the sickest have the fewest visits
     covariance: Tensor  # (1, m, m)
-    axes: Tensor  # (1, m, m): the reported factors are z @ axes
+    axes: Tensor  # (1, m, m): the reported factors are (z - mean) @ axes
     structural: Structural
     estimates: Tensor  # (m k): the coefficients of the formula's own columns, on the reported factors
     errors: Errors
@@ -46,7 +47,7 @@ class Regression(NamedTuple):
 
     def standardised(self) -> tuple[Climbed, Tensor]:
         """The markers and the axes of a joint model, whose z is standard normal."""
-        markers = self.climbed.markers.standardised(torch.zeros_like(self.axes[:, :1]), self.covariance)
+        markers = self.climbed.markers.standardised(self.mean, self.covariance)
         return self.climbed._replace(markers=markers), torch.linalg.cholesky(self.covariance).mT @ self.axes
 
 
@@ -82,14 +83,15 @@ def regress(
     climbed = Climbed(markers, links, solution._replace(history=solution.history / p, loss=solution.loss / p))
 
     # 4. The estimates as they are reported, and their errors.
-    covariance = whole.covariance(point)
+    mean, covariance = whole.moments(point)
     reported = _reporting(whole, point, covariance, markers.loadings().norm(dim=2, keepdim=True), target, mixing)
     with torch.enable_grad():
         gradients = torch.autograd.functional.jacobian(lambda numbers: reported(numbers)[0], point.numbers)[:, 0, 0]
     (estimates, axes), near = reported(point.numbers), point if some is whole else _settled(some, point.numbers)
     constants = torch.kron(axes[0].T.contiguous(), mixing[:, :1].contiguous())
     errors = sandwich(whole, point, solve_information(some, near, gradients, tick), constants, plates)
-    return Regression(climbed, covariance, axes, whole.structural(point.numbers), estimates, errors, plates)
+    estimates = estimates - constants @ mean.flatten()
+    return Regression(climbed, mean, covariance, axes, whole.structural(point.numbers), estimates, errors, plates)
 
 
 def _start(

@@ -105,11 +105,11 @@ class RegressionObjective:
         between, within = (unit @ self.root).split([r * r * m, m], 1)
         return Structural(coefficients, between.reshape(len(unit), r, r * m, m).mT, within.mT)
 
-    def covariance(self, point: Point) -> Tensor:
-        """Of z without the adjusted covariates' effects, over the rows and their posteriors."""
+    def moments(self, point: Point) -> tuple[Tensor, Tensor]:
+        """The mean and covariance of z without the adjusted covariates' effects, over the rows and their posteriors."""
         q = combine(lambda *parts: torch.cat(parts, 1), *point.marginals)
         own = q.mean - self.terms.adjustments(self.structural(point.numbers).coefficients)
-        return moments(q._replace(mean=own), self.parameters.weights)[1]
+        return moments(q._replace(mean=own), self.parameters.weights)
 
     def first(self, numbers: Tensor) -> Point:
         return self.at(numbers, self.markers.first_sites(self.split(numbers)[0].contiguous()))

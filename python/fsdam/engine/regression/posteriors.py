@@ -34,7 +34,7 @@ def posteriors(found: Regression, cells: Intervals, terms: Terms) -> Posteriors:
         own = terms.rows(rows)
         prior = structural.prior(own)
         solved = prior.solve(settle(markers, links.apply(cells.rows(rows)), prior)[0])
-        mean, covariance, _ = solved.q
+        mean, covariance = solved.q.mean - found.mean, solved.q.covariance
         return Posteriors(
             (mean - own.adjustments(structural.coefficients)) @ axes,
             (covariance @ outer_products(axes.mT).mT).sqrt(),
