@@ -164,7 +164,7 @@ class Model:
     def read(self, data: Any, new_levels: bool = False, quiet: bool = False) -> Table:
         """The model's variables from a user's table. Its adjusted covariates may have `new_levels` only if asked."""
         found = reading.marked(self.plan, read_table(self.options, data, self.columns, training=False))
-        require_known(self.columns.terms, found.covariates, new_levels)
+        require_known(self.columns.terms, found.covariates, found.empty_rows, new_levels)
         if not quiet:
             reading.warn_of_codes(found, self.columns.names)
         if not (new_levels or quiet):

@@ -63,7 +63,7 @@ def read_training(options: Options, data: Any, weights: Any) -> Planned:
     if not isinstance(options, ObservedOptions):
         return Planned(select_training(table, weights), Plan.plain(p))
     columns = Columns(table.labels, table.names is not None, np.empty(0), table.levels)
-    declared = np.array([columns.each(options.lower, -np.inf, "lower"), columns.each(options.upper, np.inf, "upper")])
+    declared = options.limits(columns, len(weights))
     with computing(table.values.size):
         plan = make_plan(table, weights, Request.of(options.transformations(columns), declared))
     table = reading.marked(plan, table)

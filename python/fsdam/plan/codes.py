@@ -74,7 +74,7 @@ def plausible_range(cells: Sorted) -> np.ndarray:
 
 
 def _caps(x: np.ndarray, codes: list[float], predicted: np.ndarray) -> np.ndarray:
-    """The two ends at which one of a marker's `codes` is the end of an assay's range, such as a Ct of 99 for "undetermined".
+    """Which of a marker's `codes` are the two ends of its assay's range, such as a Ct of 99 for "undetermined".
 
     A cap is the only code on its side, and its rows are where the other markers say: their `predicted` values, in
     standard deviations, average further out than those of the outermost quarter of the measured cells, and beyond

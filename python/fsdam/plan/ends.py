@@ -22,12 +22,10 @@ def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.n
     limits = np.where(np.isnan(request.limits), SIDES * np.inf, request.limits)
     limits[:, list(table.levels)] = SIDES * np.inf
     _require_order(limits, table.labels)
-    # Non-detects that are "<5" in some rows and 2.5 in others are all under a limit of 5.
-    for j in np.flatnonzero(request.continuous & np.isnan(request.limits[0]) & (written.counts[0] > 0)):
-        assert table.sides is not None
-        own = np.unique(table.values[table.sides[:, j] < 0, j])
-        if (halved := np.isclose(cells.ends()[0, j], own[:, None] * SUBSTITUTES, rtol=0.02, atol=0).any(1)).any():
-            limits[0, j] = own[halved][0]
+    for j in np.flatnonzero(
+        request.continuous & np.isnan(request.limits[0]) & (cells.ends()[0] < written.outermost[0])
+    ):
+        limits[0, j] = _substituted(evidence, j)
 
     # A pile at or within a written limit is of measured values, as the first dilution of a titre is.
     ties = np.where(np.isfinite(caps), caps, piles(evidence))
@@ -36,6 +34,18 @@ def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.n
     beyond = (SIDES * cells.ends() > SIDES * outwards(limits)) | (SIDES * written.outermost >= SIDES * limits)
     ties = np.where(beyond & np.isfinite(limits), SIDES * np.inf, SIDES * np.minimum(SIDES * ties, SIDES * limits))
     return limits, np.where(np.isnan(request.ties), ties, request.ties)
+
+
+def _substituted(evidence: Evidence, j: int) -> float:
+    """Non-detects that are "<5" in some rows and 2.5 in others are all under a limit of 5. Otherwise -inf.
+
+    The substitute is the marker's least value, and most of the numbers under the limit are it.
+    """
+    table, x = evidence.table, evidence.cells.values[j]
+    assert table.sides is not None
+    own = np.unique(table.values[table.sides[:, j] < 0, j])
+    halved = np.isclose(x[0], own[:, None] * SUBSTITUTES, rtol=0.02, atol=0).any(1)
+    return float(min(own[halved & (2 * np.sum(x == x[0]) > np.searchsorted(x, own))], default=-np.inf))
 
 
 def _require_order(limits: np.ndarray, names: tuple[str, ...]) -> None:
@@ -67,11 +77,18 @@ def measured(cells: Sorted, limits: np.ndarray, ties: np.ndarray) -> Sorted:
     return cells.within(outwards(limits)).between(inwards(ties))
 
 
-def nearest(evidence: Evidence, measured: Sorted, ties: np.ndarray) -> np.ndarray:
-    """What a tied cell is known to lie beyond: the nearest measured value, or a written limit before that."""
-    written = evidence.written.outermost
-    found = SIDES * np.fmax(SIDES * measured.ends(), np.where(SIDES * written < SIDES * ties, SIDES * written, np.nan))
-    return np.where(np.isfinite(ties) & ~np.isnan(found), found, ties)
+def nearest(evidence: Evidence, measured: Sorted, scales: Scales, ties: np.ndarray) -> np.ndarray:
+    """What a tied cell or a "<LOD" is known to lie beyond: the nearest measured value, or a written limit before that.
+
+    One typo would take all such cells with it. So a value does not count if it is further beyond the trimmed end than
+    twice that end's distance from the quartile.
+    """
+    trimmed, quartiles = scales.apply(measured.trimmed()), scales.apply(measured.quantiles(0.25, 0.75))
+    reach = np.where(trimmed != quartiles, scales.invert(3 * trimmed - 2 * quartiles), SIDES * np.inf)
+    ends, written = measured.within(np.where(np.isnan(reach), SIDES * np.inf, reach)).ends(), evidence.written
+    before = np.where(SIDES * written.outermost < SIDES * ties, SIDES * written.outermost, np.nan)
+    found = SIDES * np.fmax(SIDES * ends, before)
+    return np.where((np.isfinite(ties) | written.named) & ~np.isnan(found), found, ties)
 
 
 def _beyond(cells: Sorted, inner: Sorted) -> list[Sorted]:
@@ -82,8 +99,8 @@ def tally(evidence: Evidence, measured: Sorted, request: Request) -> tuple[np.nd
     """The numbers of censored cells; and their shares, with those of piles that are taken as they come."""
     cells, written = evidence.cells, evidence.written
     counts = written.counts + [each.size for each in _beyond(cells, measured)]
-    if request.as_given.any():
-        measured = measured.between(np.where(request.as_given, piles(evidence), SIDES * np.inf))
+    if (left := request.as_given | (np.isinf(request.ties) & (counts == 0) & ~request.ordinal)).any():
+        measured = measured.between(np.where(left, piles(evidence), SIDES * np.inf))
     weights = written.weights + [each.weight for each in _beyond(cells, measured)]
     return counts, weights / (cells.weight + written.weights.sum(0)).clip(1e-300)
 

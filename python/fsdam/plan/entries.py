@@ -27,7 +27,7 @@ class Request(NamedTuple):
     """What the user asked for. Masks are (p,). An end (2, p) is NaN where it is left to the data."""
 
     auto: np.ndarray  # the scale is to be chosen
-    as_given: np.ndarray  # "none": nothing is to be decided
+    as_given: np.ndarray  # "none" by itself, and not as an entry's scale: nothing is to be decided
     ordinal: np.ndarray
     shifts: np.ndarray  # of the logs that were asked for; NaN for the other markers
     limits: np.ndarray
@@ -48,7 +48,7 @@ class Request(NamedTuple):
         limits, ties, fences = ends
         overruled = np.isfinite(declared) & ~np.isclose(declared, limits, rtol=1e-13, atol=0)
         limits[overruled], ties[overruled] = declared[overruled], np.nan
-        masks = scales == "auto", scales == "none", scales == "ordinal"
+        masks = scales == "auto", np.array([each == "none" for each in asked], bool), scales == "ordinal"
         codes = {j: entry["codes"] for j, entry in entries.items() if "codes" in entry}
         return cls(*masks, np.array([shifts[name] for name in scales]), limits, ties, fences, codes)
 
@@ -83,7 +83,8 @@ def columns_of(plan: Plan) -> dict[str, Any]:
     """An entry is NaN, or empty text, where there is no such rule."""
     ends = {name: end for field, pair in ENDS.items() for name, end in zip(pair, getattr(plan, field), strict=True)}
     # Under a plain log 0 is always a floor, which is worth showing only where some cells are.
-    ends["floor"] = np.where((ends["floor"] == 0) & plan.scales.logged & (plan.counts[0] == 0), np.nan, ends["floor"])
+    unused = (plan.counts[0] == 0) | (plan.imputed[0] > 0)
+    ends["floor"] = np.where((ends["floor"] == 0) & plan.scales.logged & unused, np.nan, ends["floor"])
     codes = [""] * len(plan.width)
     for j in np.flatnonzero(~np.isnan(plan.codes).all(0)):
         codes[j] = " ".join(f"{code:.15g}" for code in plan.codes[:, j] if not np.isnan(code))

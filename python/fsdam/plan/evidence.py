@@ -31,6 +31,7 @@ class Written(NamedTuple):
     counts: np.ndarray
     weights: np.ndarray
     outermost: np.ndarray  # limit; NaN if there is none
+    named: np.ndarray  # whether some give no number for it, as "<LOD" does
 
 
 class Predicted(NamedTuple):
@@ -69,15 +70,21 @@ class Evidence:
         table = self.table._replace(values=values)
         return replace(self, table=table, cells=self.cells.with_others(markers, _numbers(table, markers), self.weights))
 
+    def with_limits(self, ends: np.ndarray) -> "Evidence":
+        """With the cells such as "<LOD" censored at these `ends`, where those are finite."""
+        if not (self.written.named & np.isfinite(ends)).any():
+            return self
+        return replace(self, table=at_limits(self.table, ends))
+
     @cached_property
     def written(self) -> Written:
         values, sides = self.table.values, self.table.sides
         if sides is None:
             none = np.zeros((2, values.shape[1]))
-            return Written(none, none, none + np.nan)
+            return Written(none, none, none + np.nan, none > 0)
         marked, weights = sides == SIDES[..., None], 1.0 if self.weights is None else self.weights[:, None]
         outermost = SIDES * np.fmax.reduce(np.where(marked, values * sides, np.nan), axis=1)
-        return Written(marked.sum(1), (marked * weights).sum(1), outermost)
+        return Written(marked.sum(1), (marked * weights).sum(1), outermost, (marked & np.isnan(values)).any(1))
 
     @cached_property
     def discrete(self) -> np.ndarray:
@@ -93,7 +100,8 @@ class Evidence:
         """The regressions are PyTorch's, whose threads the package controls."""
         rows, chances = self._enough_rows()
         some, weights = self.table.take(rows), (1.0 if self.weights is None else self.weights[rows]) / chances
-        shares, series = torch.from_numpy(weights / weights.sum()), torch.from_numpy(np.array(some.values.T, order="C"))
+        ranked = at_limits(some, self.cells.ends() + SIDES * np.abs(self.cells.ends()).clip(1) / 2**20).values
+        shares, series = torch.from_numpy(weights / weights.sum()), torch.from_numpy(np.array(ranked.T, order="C"))
         normal = by_variables(lambda part: _normal_scores(part, shares), [series], dim=0).T[None]
         covariance = LowRank.of_table(normal, shares[None, :, None])
         covariance = shrink(covariance, effective_size(shares[None, :, None])).covariance
@@ -117,6 +125,15 @@ class Evidence:
         order = np.nansum((x[:, fullest] - low[fullest]) / span[fullest], 1).argsort()
         rows = np.sort(order[np.diff(np.floor(chances[order].cumsum() + 0.5), prepend=0) > 0])
         return rows, chances[rows]
+
+
+def at_limits(table: Table, ends: np.ndarray) -> Table:
+    """The table with its cells such as "<LOD" censored at these `ends` (2, p), where those are finite."""
+    if table.sides is None or not (named := (table.sides != 0) & np.isnan(table.values)).any():
+        return table
+    values, ends = table.values.copy(order="K"), np.where(np.isfinite(ends), ends, np.nan)
+    values[named] = ends[(table.sides[named] > 0).astype(int), named.nonzero()[1]]
+    return table._replace(values=values)
 
 
 def _numbers(table: Table, markers: np.ndarray | list[int] | slice = slice(None)) -> np.ndarray:

@@ -11,7 +11,7 @@ from .plan import Plan, open_ends
 
 
 def make_plan(table: Table, weights: np.ndarray, request: Request) -> Plan:
-    every = Evidence.of(table, weights)
+    every = Evidence.of(table, weights).with_limits(request.limits)
     found, caps = codes.decide(every, request)
     evidence = every.without(found)
     limits, ties = ends.decide(evidence, request, caps)
@@ -20,9 +20,11 @@ def make_plan(table: Table, weights: np.ndarray, request: Request) -> Plan:
     ties[0] = np.where(chosen.logged & (chosen.shift == 0), np.maximum(ties[0], 0), ties[0])
     measured = ends.measured(evidence.cells, limits, ties)
     chosen, placed, width = fences.decide(evidence, request, measured, chosen)
+    nearest = ends.nearest(evidence, measured, chosen, ties)
+    evidence = evidence.with_limits(nearest)
 
     censored, shares = ends.tally(evidence, measured, request)
-    fitted, imputed = ranges.possible(evidence, request, measured, limits, ties)
+    fitted, imputed = ranges.possible(evidence, request, measured, chosen, limits, ties)
     return Plan(
         scales=chosen,
         limits=limits,
@@ -30,7 +32,7 @@ def make_plan(table: Table, weights: np.ndarray, request: Request) -> Plan:
         fences=placed,
         codes=codes.as_table(found, len(width)),
         levels=ranges.levels(evidence, request, chosen, placed),
-        nearest=ends.nearest(evidence, measured, ties),
+        nearest=nearest,
         width=width,
         followed=ranges.measured_range(measured),
         usual=fences.usual(measured, chosen, placed),

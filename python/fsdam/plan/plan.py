@@ -98,7 +98,7 @@ class Plan(NamedTuple):
     levels: Levels
 
     # What follows from those and the training cells
-    nearest: np.ndarray  # the measured value next to a tie, at which its cells are censored
+    nearest: np.ndarray  # the measured value at which the cells at a tie, and those such as "<LOD", are censored
     width: np.ndarray  # (p,) of the flattening
     followed: np.ndarray  # the way back from h undoes the flattening out to these values, and no further
     usual: np.ndarray  # a row with most of its cells beyond these is outlying

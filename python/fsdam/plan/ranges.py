@@ -17,7 +17,7 @@ def measured_range(measured: Sorted) -> np.ndarray:
 
 
 def possible(
-    evidence: Evidence, request: Request, measured: Sorted, limits: np.ndarray, ties: np.ndarray
+    evidence: Evidence, request: Request, measured: Sorted, scales: Scales, limits: np.ndarray, ties: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ranges of reconstructions and of imputed gaps.
 
@@ -32,6 +32,8 @@ def possible(
     few = (evidence.discrete | request.ordinal) & ~declared
     fitted = np.where(piled, ties, np.where(few, measured.ends(), signed))
     imputed = np.where(piled | few | declared, fitted, measured_range(measured))
+    # Under a plain log, a gap is imputed as 0 only if some cells are.
+    imputed[0, scales.logged & (scales.shift == 0) & (imputed[0] == 0) & ~(cells.ends()[0] <= 0)] = np.finfo(float).tiny
     free = (request.as_given & np.isnan(request.ties[0])) | request.ordinal
     fitted, imputed = np.where(free, SIDES * np.inf, fitted), np.where(request.ordinal, SIDES * np.inf, imputed)
     return np.where(np.isnan(fitted), SIDES * np.inf, fitted), np.where(np.isnan(imputed), SIDES * np.inf, imputed)

@@ -9,11 +9,13 @@ from fsdam.tables.table import Table
 
 from .codes import NINES
 from .drawn import is_drawn
+from .evidence import at_limits
 from .plan import SIDES, Levels, Plan, inwards, outwards
 
 
 def marked(plan: Plan, table: Table) -> Table:
     """The table with its codes marked, and each cell beyond a declared limit censored there."""
+    table = _with_named_limits(plan, table)
     table = table._replace(coded=_coded(plan, table))
     if not np.isfinite(plan.limits).any():
         return table
@@ -30,6 +32,20 @@ def marked(plan: Plan, table: Table) -> Table:
             values = np.where(beyond, limit, values)
             sides = np.where(beyond, np.int8(side), np.int8(0) if sides is None else sides)
     return table._replace(values=values, sides=sides)
+
+
+def _with_named_limits(plan: Plan, table: Table) -> Table:
+    """A "<LOD" is censored at the declared limit, or else where the training rows' measured values end.
+
+    It is a gap only in a marker that had no number at all.
+    """
+    if table.sides is None:
+        return table
+    ends = plan.followed.clip(*plan.fences)
+    for better in (plan.nearest, plan.limits):
+        ends = np.where(np.isfinite(better), better, ends)
+    found = at_limits(table, ends)
+    return table if found is table else found._replace(sides=table.sides * ~np.isnan(found.values))
 
 
 def _coded(plan: Plan, table: Table) -> np.ndarray | None:

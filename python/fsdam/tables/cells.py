@@ -29,12 +29,13 @@ def markers(source: Source, names: Sequence[str], known: Levels | None) -> tuple
         j: text.parse(c.labels) for j, c in codings.items() if j not in levels and c.kind in (TEXT, FACTOR, ORDERED)
     }
     censored = any(each.sides.any() for each in parsed.values())
+    assayed = any(each.assayed and not each.unreadable.any() for each in parsed.values())
     values = np.array(source.values, order="F") if codings or levels else source.values
     sides = np.zeros(values.shape, np.int8) if censored else None
     faults = {j: coding.kind for j, coding in codings.items() if coding.kind not in (TEXT, FACTOR, ORDERED)}
     for j, each in parsed.items():
         codes = source.values[:, j]
-        if fault := _fault(codes, codings[j], each, known is not None, censored):
+        if fault := _fault(codes, codings[j], each, known is not None, assayed):
             faults[j] = fault
         values[:, j] = decode(codes, each.numbers)
         if sides is not None:
@@ -55,19 +56,19 @@ def _named(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each for each in labels if each.strip()))
 
 
-def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, censored: bool) -> str | None:
+def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, assayed: bool) -> str | None:
     """Why a column of labels is no marker, if it is not.
 
     Labels that are all numbers may be IDs or groups. They are a marker if the model has a marker of that name, or if
-    they are text in a table with `censored` text, which was evidently read as text throughout.
+    they are text in a table with `assayed` text such as "<0.5", which was evidently read as text throughout.
     """
     used = codes[~np.isnan(codes)].astype(np.intp)
     numeric = ~np.isnan(parsed.numbers[used])
     if (unreadable := parsed.unreadable[used]).any():
         return f"{coding.kind}, {text.complaint(coding.labels[int(used[unreadable.argmax()])], bool(numeric.any()))}"
-    if known or parsed.sides.any() or not numeric.any():
+    if known or parsed.assayed or not numeric.any():
         return None
-    if censored and coding.kind == TEXT and not text.looks_like_ids(coding.labels, len(codes)):
+    if assayed and coding.kind == TEXT and not text.looks_like_ids(coding.labels, len(codes)):
         return None
     return f"{coding.kind}, all of it numbers: convert it if it is a marker"
 
@@ -76,9 +77,11 @@ def _level_numbers(cells: np.ndarray, coding: Coding | None, levels: Sequence[st
     """1 ... L, by label: the order and the number of levels in new rows do not matter."""
     codes, labels = labelled(cells, None if coding is None else coding.labels)
     ranks: dict[str | float, float] = {text.number(level): rank for rank, level in enumerate(levels, 1)}
-    ranks |= {level: rank for rank, level in enumerate(levels, 1)}
-    ranks = {key: rank for key, rank in ranks.items() if key == key}  # a level that is no number gave NaN
-    found = decode(codes, [ranks.get(each, ranks.get(text.number(each), np.nan)) for each in labels])
+    ranks |= {spelling(level): rank for spelling in (key, str) for rank, level in enumerate(levels, 1)}
+    ranks = {name: rank for name, rank in ranks.items() if name == name}  # a level that is no number gave NaN
+    found = decode(
+        codes, [ranks.get(each) or ranks.get(key(each)) or ranks.get(text.number(each), np.nan) for each in labels]
+    )
     unmatched = map(int, np.unique(codes[np.isnan(found) & ~np.isnan(codes)]))
     if unknown := [labels[code] for code in unmatched if not text.is_blank(labels[code])]:
         raise InputError(

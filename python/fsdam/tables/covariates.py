@@ -29,20 +29,23 @@ class Term(NamedTuple):
     small: bool = False  # whether most of an adjusted term's groups have at most SMALL_GROUP rows, as participants do
 
 
-def terms_of(found: Mapping[str, Covariate], preserve: Sequence[str], weights: np.ndarray) -> tuple[Term, ...]:
-    """From the training table's covariates, the preserved ones last."""
+def terms_of(
+    found: Mapping[str, Covariate], preserve: Sequence[str], weights: np.ndarray, empty: np.ndarray
+) -> tuple[Term, ...]:
+    """From the training table's covariates, the preserved ones last. The `empty` rows may lack them."""
     terms = tuple(
-        _term(name, found[name], name in preserve, weights) for name in sorted(found, key=preserve.__contains__)
+        _term(name, found[name], name in preserve, weights, empty) for name in sorted(found, key=preserve.__contains__)
     )
     if (count := sum(len(term.levels or ()) for term in terms)) > MOST_LEVELS:
         raise InputError(f"The covariates have {count:,} levels in all, and the limit is {MOST_LEVELS:,}.")
     return terms
 
 
-def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray) -> Term:
-    values, n = covariate.values, len(covariate.values)
-    refuse_missing(name, values)
-    levels = covariate.labels
+def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray, empty: np.ndarray) -> Term:
+    refuse_missing(name, covariate.values, empty)
+    if not (present := ~np.isnan(covariate.values)).all():
+        covariate, weights = covariate._replace(values=covariate.values[present]), weights[present]
+    (values, levels), n = covariate, len(weights)
     if levels is None:
         distinct = np.unique(values)
         if len(distinct) > min(FEW_NUMBERS, n / 5) or (distinct % 1).any():
@@ -64,8 +67,9 @@ def _term(name: str, covariate: Covariate, preserved: bool, weights: np.ndarray)
     return term._replace(levels=tuple(levels[j] for j in np.argsort(~common, kind="stable")), common=int(common.sum()))
 
 
-def refuse_missing(name: str, values: np.ndarray) -> None:
-    if len(rows := np.flatnonzero(np.isnan(values))):
+def refuse_missing(name: str, values: np.ndarray, empty: np.ndarray | None = None) -> None:
+    """Except in the `empty` rows, which get no score."""
+    if len(rows := np.flatnonzero(np.isnan(values) if empty is None else np.isnan(values) & ~empty)):
         raise InputError(
             f"The covariate {shown(name)} is missing in {len(rows):,} row(s), first in row {position(rows[0])}. "
             "Fill it in, or leave those rows out."
@@ -79,14 +83,16 @@ def new_levels(term: Term, covariate: Covariate) -> list[str]:
     return sorted(labels[int(place)] for place in np.unique(places[unknown & ~np.isnan(places)]))
 
 
-def require_known(terms: Sequence[Term], found: Mapping[str, Covariate], calibrating: bool = False) -> None:
+def require_known(
+    terms: Sequence[Term], found: Mapping[str, Covariate], empty: np.ndarray, calibrating: bool = False
+) -> None:
     """Refuse new rows whose covariates cannot be adjusted for."""
     for term in terms:
         if term.levels is None and term.name in found and found[term.name].labels is not None:
             raise InputError(f"The covariate {shown(term.name)} was numbers in the training rows, and here it is not.")
         if term.preserved:
             continue
-        refuse_missing(term.name, found[term.name].values)
+        refuse_missing(term.name, found[term.name].values, empty)
         if not calibrating and (unknown := new_levels(term, found[term.name])):
             raise InputError(
                 f"{shown(term.name)} has levels that the model has not seen: {listing(unknown[:10])}. "
@@ -98,7 +104,8 @@ def encoded(term: Term, covariate: Covariate) -> np.ndarray:
     """Standardised numbers, or positions among the term's levels; NaN for what is missing or unknown."""
     if term.levels is None:
         return (covariate.values - term.centre) / term.scale
-    (cells, labels), places = labelled(*covariate), {key(level): place for place, level in enumerate(term.levels)}
+    cells, labels = labelled(*covariate)
+    places = {key(level): place for place, level in reversed(list(enumerate(term.levels)))}
     return decode(cells, [places.get(key(each), np.nan) for each in labels])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import text
 from .source import FACTOR, LOGICAL, ORDERED, TEXT, Coding, decode
-from .table import Table, frame_names
+from .table import UNREAD, Table, frame_names
 
 
 class Changes(NamedTuple):
@@ -25,6 +25,7 @@ def changes(table: Table, filled: np.ndarray, replaced: np.ndarray) -> Changes:
     changed, values, codings = replaced.any(0), np.where(replaced, filled, table.values), {}
     changed[[j for j, coding in table.codings.items() if coding.kind != LOGICAL and j not in table.levels]] = True
     places = np.array(table.places or range(len(changed)), np.int32)
+    changed &= places != UNREAD
     for j in filter(changed.__getitem__, table.levels):
         values[:, j], coding = _as_stored(values[:, j], table.levels[j], table.codings.get(j))
         if coding is not None:

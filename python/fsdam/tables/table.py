@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +15,22 @@ from .cells import Covariate
 from .covariates import Term
 from .source import Coding, Source, from_array
 
+EMPTY = np.inf  # the `constant` of a variable that has no value in any training row
+UNREAD = -1
+
 
 class Table(NamedTuple):
     """n rows of p markers. `values` may be the user's own memory: never write to it."""
 
-    values: np.ndarray  # NaN if missing; in a censored cell its limit; in an ordinal one the level's number, from 1
+    # NaN if missing; in a censored cell its limit, which for "<LOD" is NaN until a plan has marked the table; in an
+    # ordinal cell the level's number, from 1.
+    values: np.ndarray
     names: tuple[str, ...] | None
     sides: np.ndarray | None = None  # int8: -1 below the limit, +1 above it, otherwise 0; None if all would be 0
     levels: Mapping[int, tuple[str, ...]] = {}  # each ordinal marker's labels, lowest first
     covariates: Mapping[str, Covariate] = {}
     # Where the user's table has each marker, and how it stores those that are not plain numbers.
-    places: Sequence[int] = ()
+    places: Sequence[int] = ()  # UNREAD for a column that was empty in the training rows
     codings: Mapping[int, Coding] = {}
     coded: np.ndarray | None = None  # the cells that hold a code such as -999; None if there is none
 
@@ -32,6 +38,13 @@ class Table(NamedTuple):
     def measurements(self) -> np.ndarray:
         """`values` without the codes."""
         return self.values if self.coded is None else np.where(self.coded, np.nan, self.values)
+
+    @property
+    def empty_rows(self) -> np.ndarray:
+        """Which rows have no marker at all, as those have that a spreadsheet leaves."""
+        empty = np.isnan(self.values[:, :1]).all(1)
+        empty[empty] = np.isnan(self.values[empty]).all(1)
+        return empty if self.sides is None else empty & ~self.sides.any(1)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -48,7 +61,7 @@ class Columns(NamedTuple):
 
     names: tuple[str, ...]
     named: bool  # whether the user gave those names
-    constants: np.ndarray  # each constant variable's value, NaN for the others
+    constants: np.ndarray  # each constant variable's value, or EMPTY; NaN for those that vary
     levels: Mapping[int, tuple[str, ...]] = {}  # each ordinal marker's labels, lowest first
     terms: tuple[Term, ...] = ()  # the covariates, the preserved ones last
 
@@ -56,6 +69,15 @@ class Columns(NamedTuple):
     def kept(self) -> np.ndarray:
         """Positions of the variables that take part in the fit."""
         return np.flatnonzero(np.isnan(self.constants))
+
+    @property
+    def empty(self) -> np.ndarray:
+        return np.asarray(self.constants == EMPTY)
+
+    @property
+    def rebuilt(self) -> np.ndarray:
+        """What the variables that are left out of the fit are rebuilt as."""
+        return np.where(self.empty, np.nan, self.constants)
 
     @property
     def numbered(self) -> bool:
@@ -71,7 +93,7 @@ class Columns(NamedTuple):
         if values.shape[-1] == len(self.names):
             return values
         wide = np.empty((*values.shape[:-1], len(self.names)), values.dtype)
-        wide[...] = self.constants if fill is None else fill
+        wide[...] = self.rebuilt if fill is None else fill
         wide[..., self.kept] = values
         return wide
 
@@ -81,7 +103,7 @@ class Columns(NamedTuple):
             return values
         declared = table is not None and table.sides is not None and table.sides != 0
         return np.where(
-            varying, values, self.constants if table is None else np.where(declared, table.values, self.constants)
+            varying, values, self.rebuilt if table is None else np.where(declared, table.values, self.rebuilt)
         )
 
     def locate(self, keys: Iterable[Any], argument: str) -> list[int]:
@@ -127,17 +149,31 @@ def read(
     covariate_places = _places(header or (), set_apart, "named as covariates")
     places = [j for j in range(width) if j not in covariate_places]
     names = None if header is None else tuple(header[j] for j in places)
-    if header is not None and names is not None and (like is None or like.named):
-        places = _places(header, names if like is None else like.names, "that the model was fitted to")
+    if header is not None and names is not None and like is None:
+        places = _places(header, names, "")
+    elif header is not None and like is not None and like.named:
+        wanted = iter(_places(header, list(compress(like.names, ~like.empty)), "that the model was fitted to"))
+        places = [UNREAD if empty else next(wanted) for empty in like.empty.tolist()]
     if like is not None:
         _require_width(len(places), like, owner)
         names = like.names
-    markers = take(places)
+    markers = _taken(take, places)
     values, sides, levels = cells.markers(
         markers, names or _default_names(len(places)), None if like is None else like.levels
     )
     found = cells.covariates(take(covariate_places), set_apart) if set_apart else {}
     return Table(values, names, sides, levels, found, places, markers.codings)
+
+
+def _taken(take: Callable[[Sequence[int]], Source], places: list[int]) -> Source:
+    """With gaps for the UNREAD columns, which a table may lack, or fill with anything."""
+    if UNREAD not in places:
+        return take(places)
+    where = [j for j, place in enumerate(places) if place != UNREAD]
+    some = take([places[j] for j in where])
+    values = np.full((len(some.values), len(places)), np.nan, order="F")
+    values[:, where] = some.values
+    return Source(values, None, {where[j]: coding for j, coding in some.codings.items()})
 
 
 def read_columns(data: Any, names: Sequence[str], which: str) -> dict[str, Covariate]:
@@ -202,10 +238,11 @@ def some_rows(n: int, most: int, seed: int = 0) -> np.ndarray:
 
 def require_numbers(table: Table) -> None:
     """For the published recipe, which takes nothing but measured numbers."""
+    gaps = np.isnan(table.values)
     unusable = {
         "ordered categories": sorted(table.levels),
         'censored values such as "<0.5"': [] if table.sides is None else np.flatnonzero(table.sides.any(0)),
-        f"missing values ({word('NaN')})": np.flatnonzero(np.isnan(table.values).any(0)),
+        f"missing values ({word('NaN')})": np.flatnonzero(gaps[~table.empty_rows].any(0) & ~gaps.all(0)),
     }
     for kind, columns in unusable.items():
         if len(columns):

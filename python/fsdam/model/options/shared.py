@@ -119,13 +119,30 @@ class ObservedOptions(Options):
         named = {name: by_name(name, getattr(self, name), columns) for name in ("transformation", "lower", "upper")}
         return Options.settled(replace(self, **named), columns)
 
+    def limits(self, columns: Columns, n: int) -> np.ndarray:
+        """The declared limits (2, p) for a table of n rows."""
+        for name in ("lower", "upper"):
+            given = getattr(self, name)
+            if (
+                isinstance(given, dict)
+                and len(given) == n != len(columns.names)
+                and not set(given) & set(columns.names)
+            ):
+                raise _limits_by_row(name)
+        return np.array([columns.each(self.lower, -np.inf, "lower"), columns.each(self.upper, np.inf, "upper")])
+
     def transformations(self, columns: Columns) -> list[str | Entry]:
-        """For each variable, its scale or its row of a plan. An ordered factor is ordinal unless it is named."""
+        """For each variable, its scale or its row of a plan. An ordered factor is ordinal unless it is named.
+
+        "none" for all variables takes the numbers as they come. For one of them it is a scale, as "log" is.
+        """
         usual, given = self.usual_transformation if self.standardize else "none", self.transformation
         if isinstance(given, list):
             given = by_position("transformation", given, columns)
         kinds = columns.each(given, usual, "transformation")
         own = set(columns.locate(given, "transformation")) if isinstance(given, dict) else set()
+        if usual != "none":
+            kinds = [{"scale": kind} if j in own and kind == "none" else kind for j, kind in enumerate(kinds)]
         return ["ordinal" if j in columns.levels and j not in own else kind for j, kind in enumerate(kinds)]
 
 
@@ -171,10 +188,20 @@ def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
         if value is None or (isinstance(value, Real) and not math.isfinite(value)):
             return None
         if not checks.is_number(value):
-            raise checks.refuse(name, "a number, or numbers for variables by name", value)
+            raise _limits_by_row(name) if np.ndim(value) else checks.refuse(name, "a number, or numbers by name", value)
         return float(value)
 
+    if frame_names(given) is not None:
+        raise _limits_by_row(name)
     return by_variable(name, given, limit) if hasattr(given, "items") else limit(name, given)
+
+
+def _limits_by_row(name: str) -> InputError:
+    sign = "<" if name == "lower" else ">"
+    return InputError(
+        f"{word(name)} takes one limit, or one for each marker by name. Where limits differ between rows, write them "
+        f'into the cells:\n    X = X.astype(object).mask(X {sign} limits, "{sign}" + limits.astype(str))'
+    )
 
 
 def _names(name: str, given: Any) -> list[str] | None:

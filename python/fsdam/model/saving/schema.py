@@ -74,7 +74,7 @@ def _version_1(state: State) -> dict[str, Entry]:
     if not (1 <= m <= p and all(1 <= j <= m for j in state.header["imputing_stages"])):
         raise ValueError("the header's stages do not fit the variables")
     entries = {
-        "constants": Entry((width,), lambda values: ~np.isinf(values)),
+        "constants": Entry((width,), lambda values: values != -np.inf),  # inf for a column that was empty
         "scaling.centre": Entry((1, p)),
         "scaling.scale": Entry((1, p), _positive),
         **_gaussian("gaussian", p),

@@ -1,5 +1,6 @@
 """Learning new plates, from samples that were run again or from their own rows, and leaving all else as it is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,9 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from fsdam.engine.gaussian.gaussian import Gaussian
 from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.gaussian.posterior import expected
 from fsdam.engine.machine.runtime import computing, tensor
+from fsdam.engine.numerics.lowrank import LowRank
 from fsdam.engine.observation.calibration import Shift, between_plates, from_bridges, from_own_rows
 from fsdam.model.fitted import Model
 from fsdam.model.observing import cells_of, roles_of
@@ -42,7 +45,7 @@ def calibrate(model: Model, data: Any, weights: Any = None, reference: Any = Non
     added = [[] if term.preserved else new_levels(term, table.covariates[term.name]) for term in terms]
     if (count := sum(map(len, added))) > MOST_LEVELS:
         raise InputError(f"{word('X')} has {count:,} new levels, and the limit is {MOST_LEVELS:,} at a time.")
-    weights = read_weights(weights, len(table.values)) * ~np.isnan(table.measurements).all(1)
+    weights = read_weights(weights, len(table.values), table.empty_rows) * ~np.isnan(table.measurements).all(1)
     if count and not weights.any():
         raise InputError(f"{word('X')} has no measured cell to learn from.")
     with computing(table.values.size):
@@ -122,50 +125,56 @@ def _learn_(model: Model, j: int, known: int, table: Table, weights: np.ndarray,
     effects, gaussian, levels = observer.effects.coefficients[j], observer.gaussian, term.levels or ()
     given, plates = cells_of(table, model.columns, model.plan), encoded(term, table.covariates[term.name])
     cells = observer.read(given)
+    like_training = cells.less(observer.effects.offset(given.covariates, preserved=True))
     trained = effects[:, :known][:, ~model.level_errors[j][0, :known].any(1)]
     prior = between_plates(trained, observer.effects.variance, gaussian.covariance.variances() / model.rows.effective)
-    like_training = cells.less(observer.effects.offset(given.covariates, preserved=True))
     rows = {level: np.flatnonzero((plates == level) & (weights > 0)) for level in range(known, len(levels))}
-    shifts, common = dict[int, Shift](), torch.zeros_like(gaussian.mean)
-    if bridges is not None:
-        changes = _measured(cells.rows(torch.from_numpy(bridges.rows))) - bridges.earlier
-        if not (bridged := [level for level in rows if level in plates[bridges.rows]]):
+
+    shifts = {} if bridges is None else _bridged(bridges, cells, plates, list(rows), gaussian, prior)
+    for level, shift in shifts.items():
+        effects[:, level] = shift.shrunk()[:, 0]
+    others, common = [level for level in rows if level not in shifts], torch.zeros_like(gaussian.mean)
+    if bridges is not None and others:
+        if not shifts:
             raise InputError(f"None of the samples that were run again is on a new level of {shown(term.name)}.")
-        each = [changes[:, plates[bridges.rows] == level] for level in bridged]
-        shifts = dict(zip(bridged, from_bridges(each, gaussian.covariance.diagonal, prior), strict=True))
-        if others := [levels[level] for level in rows if level not in shifts]:
-            warn(
-                f"No sample was run again on {abridged(map(shown, others), len(others), 10)}. Those rows are taken to "
-                "be like the new rows of the plates that have such samples.",
-                Notice,
-            )
-            # Their shifts are then about the bridged plates' mean shift, and their rows about those plates' new rows.
-            peers = np.flatnonzero(
-                np.isin(plates, bridged) & (weights > 0) & ~np.isin(np.arange(len(plates)), bridges.rows)
-            )
-            common = torch.cat([shift.shrunk() for shift in shifts.values()], 1).mean(1, keepdim=True)
-            mean = gaussian.mean + common
-            if len(peers):
-                mean = expected(gaussian.shifted(common), like_training.rows(torch.from_numpy(peers))).mean(
-                    1, keepdim=True
-                )
-            gaussian = gaussian._replace(mean=mean)
-    strange = []
-    for level, own in ((level, torch.from_numpy(own)) for level, own in rows.items() if len(own)):
-        if (shift := shifts.get(level)) is None:
-            shift = from_own_rows(gaussian, like_training.rows(own), tensor(weights[own])[None, :, None], prior)
-            effects[:, level] = (common + shift.shrunk())[:, 0]
-            strange += [levels[level]] * (shift.surprise(gaussian, min(model.n_components, 8)) > FAR_MORE)
-        else:
-            effects[:, level] = shift.shrunk()[:, 0]
-        model.level_errors[j][:, level] = shift.score_errors(
-            model.scorer, cells.rows(own).less(effects[:, level, None])
-        )[:, 0]
-    if strange:
         warn(
-            f"{abridged(map(shown, strange), len(strange), 10)} of {shown(term.name)} differ{'s' * (len(strange) == 1)} "
-            "from the training rows far more than their plates did from one another. If these participants really "
-            f"differ, part of that has been taken for the plate's. Samples that were run again can tell the two apart: "
-            f"see {word('reference')} and {word('by')}.",
+            f"No sample was run again on {_some(levels, others)}. Those rows are taken to be like the new rows of the "
+            "plates that have such samples.",
+            Notice,
+        )
+        # Their shifts are then about the bridged plates' mean shift, and their rows about those plates' new rows.
+        common = effects[:, list(shifts)].mean(1, keepdim=True)
+        gaussian = gaussian.shifted(common)
+        if len(peers := np.setdiff1d(np.concatenate([rows[level] for level in shifts]), bridges.rows)):
+            mean = expected(gaussian, like_training.rows(torch.from_numpy(peers))).mean(1, keepdim=True)
+            gaussian = gaussian._replace(mean=mean)
+    for level in others:
+        if not len(own := rows[level]):
+            raise InputError(f"{shown(levels[level])} of {shown(term.name)} has no row with a weight and a marker.")
+        shift = from_own_rows(gaussian, like_training.rows(torch.from_numpy(own)), tensor(weights[None, own, None]), prior)
+        shifts[level], effects[:, level] = shift, (common + shift.shrunk())[:, 0]
+
+    for level, shift in shifts.items():
+        adjusted = cells.rows(torch.from_numpy(np.flatnonzero(plates == level))).less(effects[:, level, None])
+        model.level_errors[j][:, level] = shift.score_errors(model.scorer, adjusted)[:, 0]
+    if strange := [level for level in others if shifts[level].surprise(gaussian, min(model.n_components, 8)) > FAR_MORE]:
+        warn(
+            f"The rows of {shown(term.name)} {_some(levels, strange)} differ from the earlier rows far more than the "
+            "training groups did from one another. If these participants really differ, some of that difference has "
+            f"been removed. Samples that were run again can tell: see {word('reference')} and {word('by')}.",
             DataWarning,
         )
+
+
+def _bridged(
+    bridges: Bridges, cells: Intervals, plates: np.ndarray, new: list[int], gaussian: Gaussian, prior: LowRank
+) -> dict[int, Shift]:
+    """The shifts of those `new` levels on which some samples were run again."""
+    changes, theirs = _measured(cells.rows(torch.from_numpy(bridges.rows))) - bridges.earlier, plates[bridges.rows]
+    if not (each := {level: changes[:, theirs == level] for level in new if level in theirs}):
+        return {}
+    return dict(zip(each, from_bridges(list(each.values()), gaussian.covariance.diagonal, prior), strict=True))
+
+
+def _some(levels: Sequence[str], which: list[int]) -> str:
+    return abridged((shown(levels[level]) for level in which), len(which), 10)
