@@ -43,7 +43,7 @@ def fit(
         **vars(fitted), scales=scales.compare(fitted, X, formulas, sample_weight) if summary else None
     )
     return {
-        **{name: getattr(found, name) for name in ("coefficients", "terms", "variances", "level", "converged")},
+        **{name: getattr(found, name) for name in ("coefficients", "terms", "variances", "converged")},
         **{name: getattr(found, name).to_numpy() for name in ("scores", "standard_errors", "agreement")},
         "covariance": found.estimates.covariance.reshape(len(found.coefficients), -1),
         "model": described(found.refitted),

@@ -28,7 +28,7 @@ from .method import Scorer
 
 SHARED_AXES = 16  # along which plates shift markers together
 MIXED_UP = 4.0  # robust standard deviations, at which a pair's change is clipped
-DRAWS = 32  # of a shift's error, which settle its part of a standard error to an eighth
+DRAWS = 128  # of a shift's error, which settle its part of a standard error to a sixteenth
 
 
 class Shift(NamedTuple):
@@ -68,11 +68,16 @@ class Shift(NamedTuple):
 
 
 def between_plates(effects: Tensor, variance: Tensor, least: Tensor) -> LowRank:
-    """V, from the training plates' effects (1, plates, p) and each marker's `variance` between them."""
-    count = effects.shape[1] + PRIOR_GROUPS
-    shared = LowRank.of_rows(effects / count**0.5)
+    """V, from the training plates' effects (1, k, p) and each marker's `variance` between them.
+
+    The effects show how markers shift together. They are shrunken, so they are scaled back up to the `variance`. A few
+    plates span few directions, so the markers also shift independently, as PRIOR_GROUPS more plates would have them.
+    """
+    k = effects.shape[1]
+    shared = LowRank.of_rows(effects * (variance / effects.square().sum(1, keepdim=True).clamp_min(NEGLIGIBLE)).sqrt())
     shared = shared.leading(SHARED_AXES) if min(effects.shape[1:]) > SHARED_AXES else shared
-    return shared._replace(diagonal=shared.diagonal + (variance - shared.variances()).maximum(least))
+    own = variance * PRIOR_GROUPS / (k + PRIOR_GROUPS)
+    return shared._replace(diagonal=shared.diagonal + own.maximum(least))
 
 
 def from_own_rows(gaussian: Gaussian, cells: Intervals, weights: Tensor, prior: LowRank) -> Shift:

@@ -120,15 +120,23 @@ def _reporting(
     """From free numbers near the point's to the reported coefficients and axes.
 
     The factors' scale and their turn to the target are estimated too, so their errors are in the coefficients'.
+    The covariance of z is B'B + rest. Turning z and the loadings together changes nothing that is reported, and the
+    objective is all but flat along such a turn. So `rest` must turn too, or its errors would be without bound.
     """
-    m, k, p = objective.m, objective.k, lengths.shape[1]
-    fitted = objective.structural(point.numbers).coefficients[:, :k]
+    m, k, p, held = objective.m, objective.k, lengths.shape[1], objective.root
+
+    def parts(numbers: Tensor) -> tuple[Tensor, Tensor]:
+        loadings = objective.split(numbers)[0].unflatten(2, (p, -1))[:, 0, :, :m]
+        return objective.structural(numbers).coefficients[:, :k], loadings
+
+    fitted, fitted_loadings = parts(point.numbers)
+    rest = covariance - fitted.mT @ fitted
 
     def reported(numbers: Tensor) -> tuple[Tensor, Tensor]:
-        slopes = objective.structural(numbers).coefficients[:, :k]
-        root = torch.linalg.cholesky(covariance + slopes.mT @ slopes - fitted.mT @ fitted)
-        directions = objective.split(numbers)[0].unflatten(2, (p, -1))[:, 0, :, :m] @ root
-        turn = nearest_rotation((torch.nn.functional.normalize(directions, dim=2) * lengths).mT @ target.loadings)
+        slopes, loadings = parts(numbers)
+        moved = torch.linalg.solve(held, nearest_rotation((fitted_loadings @ held).mT @ loadings @ held) @ held)
+        root = torch.linalg.cholesky(slopes.mT @ slopes + moved.mT @ rest @ moved)
+        turn = nearest_rotation((torch.nn.functional.normalize(loadings @ root, dim=2) * lengths).mT @ target.loadings)
         axes = torch.linalg.solve_triangular(root.mT, turn @ target.axes, upper=True)
         return (mixing[:, 1:] @ slopes @ axes).mT.flatten(), axes
 
