@@ -20,6 +20,11 @@
 #' fit <- fsdam(subset(study, plate != "E"), 3, adjust = "plate")
 #' fit <- fsdam_calibrate(fit, subset(study, plate == "E"))
 #' head(predict(fit, study))
+#'
+#' # Ten of the samples are run again on a plate that reads high.
+#' study$sample <- 1:250
+#' again <- transform(study[1:10, ], plate = "F", Y1 = Y1 + 0.3)
+#' fsdam_calibrate(fit, again, reference = study, by = "sample")$effects
 #' @export
 fsdam_calibrate <- function(fit, newdata, weights = NULL, reference = NULL, by = NULL) {
   call <- sys.call()
@@ -31,6 +36,6 @@ fsdam_calibrate <- function(fit, newdata, weights = NULL, reference = NULL, by =
   reply <- ask_of_rows("calibrate", fit, newdata, arguments, call, by)
   fit$model$state <- reply$state
   fit[c("description", "overview")] <- reply[c("description", "overview")]
-  fit$effects <- effects_table(reply$effects, reply$names)
+  fit["effects"] <- list(effects_table(reply$effects, reply$names))
   fit
 }

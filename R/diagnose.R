@@ -19,7 +19,10 @@
 #' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' markers[1, c("Y1", "Y5", "Y7")] <- markers[2, c("Y1", "Y5", "Y7")]
-#' subset(fsdam_diagnose(fsdam(markers, 3)), outlying)
+#' markers$Y2[5] <- 100 * markers$Y2[5]
+#' fit <- fsdam(markers, 3)
+#' subset(fsdam_diagnose(fit), outlying)
+#' fsdam_diagnose(fit, cells = TRUE)
 #' @export
 fsdam_diagnose <- function(fit, newdata = NULL, cells = FALSE) {
   call <- sys.call()

@@ -1,16 +1,18 @@
 #' Monotone nonlinear principal components
 #'
-#' Finds components one after another, such that every variable rises or falls with the newest one
-#' when the earlier ones are held fixed: the forward stepwise deep autoencoder (FS-DAM) of Fong and Xu
-#' (2021). The arguments up to `verbose`, and the first six fields of the result, are those of CRAN's
-#' FSDAM package.
+#' Summarises a panel of markers by a few scores, as [prcomp()] does, but with curves in place of straight lines. The
+#' components are found one after another, and every marker rises or falls with the newest one when the earlier ones are
+#' held fixed. This is the forward stepwise deep autoencoder (FS-DAM) of Fong and Xu (2021).
 #'
-#' The `"exact"` method is monotone and uncorrelated by construction. It takes a panel as the laboratory
-#' exported it: raw scales, detection limits, ordinal items, and missing values, which it assumes
-#' are missing at random. It keeps every measured value, and `fit$plan` shows what it decided about each marker.
-#' A value below a detection limit is not missing: give it as `"<0.5"`, or name
-#' the limit in `lower`. The `"published"` method is the paper's penalised recipe, for reproducing earlier
-#' work; see `vignette("from-cran", "fsdamr")`.
+#' Give the panel as the laboratory exported it, with its raw scales, detection limits, ordinal items and gaps. Every
+#' measured value is kept, and [`fit$plan`][fsdam_plan] shows what was decided about each marker. Gaps are taken to be
+#' missing at random. A value below a detection limit is not missing: give it as `"<0.5"`, or name the limit in `lower`.
+#'
+#' To test whether the components differ between arms or change with time, give the fit to [fsdam_regress()].
+#'
+#' The default `"exact"` method is monotone and uncorrelated by construction. The `"published"` method is the paper's
+#' penalised recipe, for reproducing earlier work; see `vignette("from-cran", "fsdamr")`. The arguments up to `verbose`,
+#' and the first six fields of the result, are those of CRAN's FSDAM package.
 #'
 #' The result holds plain arrays, so [saveRDS()] works. **That file holds the participants' data**, in
 #' `data`, `code` and `prediction`. [fsdam_save()] writes the model alone.
@@ -45,13 +47,16 @@
 #' @param scale Whether to give every variable unit variance.
 #' @param n_starts Exact method: starts for each component, of which the best is kept. By default 1.
 #' @param control Further settings, from [fsdam_control()].
-#' @param transformation `"auto"` chooses each marker's scale, floor, ceiling, fences and codes: see [fsdam_plan].
-#'   `"log"` does the same with the scale given, and `"none"` takes the values as they come. Or a vector of those and
-#'   `"ordinal"`, named by variable; or a fit's `plan`, edited or not. The default, also
-#'   for the variables that a vector leaves out, is `"auto"`; it is `"none"` if `scale = FALSE`, and in
-#'   [nonlinear_pca()].
-#' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell at
-#'   or beyond a limit is censored there.
+#' @param transformation How each marker is read: one of these for all markers, or a vector of them named by marker.
+#'   * `"auto"` chooses the scale, floor, ceiling, fences and codes.
+#'   * `"log"`, or a shifted log such as `"log(x + 5)"`, fixes the scale and chooses the rest.
+#'   * `"ordinal"` takes the values as ordered levels.
+#'   * `"none"` takes the values as they come, with no fences or codes.
+#'
+#'   Or a fit's [`plan`][fsdam_plan], edited or not, which repeats all of that fit's decisions. The default, also for
+#'   the markers that a vector leaves out, is `"auto"`. It is `"none"` if `scale = FALSE`, and in [nonlinear_pca()].
+#' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell beyond a limit is
+#'   censored there. So is a cell at the limit, unless the training rows have others beyond it.
 #' @param adjust Names of columns of `dat` that are covariates and not markers, such as the plate: groups
 #'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
 #'   and five rows to a value on average, are groups. [fsdam_calibrate()] learns further plates.
@@ -82,10 +87,11 @@
 #' }
 #' @references Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone nonlinear
 #'   dimensionality reduction methods. *Journal of Computational and Graphical Statistics* 30, 519-529.
-#' @seealso [plot.fsdam()], [predict.fsdam()], [summary.fsdam()], [fsdam_cv()], [fsdam_bootstrap()]
+#' @seealso [plot.fsdam()], [predict.fsdam()], [summary.fsdam()], [fsdam_regress()], [fsdam_cv()],
+#'   [fsdam_bootstrap()]
 #' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
-#' fit <- fsdam(markers, opt_numCode = 3)
+#' fit <- fsdam(markers, n_components = 3)
 #' fit
 #' plot(fit, "decoder.func", k = 1)
 #' predict(fit, markers[1:3, ])

@@ -2,15 +2,18 @@
 #'
 #' `fit$plan` is a data frame with a row for each marker. Give it as `transformation`, edited or not, and a fit uses it
 #' as it is and decides nothing again. An empty entry means no such rule. It survives [write.csv()] and [read.csv()].
+#' A column that you leave out is decided from the data.
 #'
 #' \describe{
-#'   \item{`scale`}{`"none"`, `"log"`, a shifted log such as `"log(x + 12)"`, or `"ordinal"`.}
+#'   \item{`scale`}{`"none"`, `"log"`, a shifted log such as `"log(x + 12)"`, or `"ordinal"`. A positive marker is
+#'     logged if its 95% quantile is over four times its 5% quantile, unless the other scale fits clearly better.}
 #'   \item{`lower`, `upper`}{The detection limits that you declared.}
 #'   \item{`floor`, `ceiling`}{A value at which readings are tied. Those readings are censored.}
 #'   \item{`low_fence`, `high_fence`}{Beyond these the scale flattens and goes on rising, so that a far value keeps its
 #'     order and has little influence.}
 #'   \item{`codes`}{Values such as -999 that stand for a missing reading. No other value is ever taken as missing.}
-#'   \item{`n_floor`, `n_ceiling`, `n_far`, `n_codes`}{The number of cells that each rule affects.}
+#'   \item{`n_floor`, `n_ceiling`, `n_far`, `n_codes`}{The number of cells that each rule affects. These
+#'     are ignored in a plan that you give.}
 #' }
 #'
 #' @param x A fit's `plan`.

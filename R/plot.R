@@ -2,7 +2,7 @@
 #'
 #' A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 #' most. Its caption says what it left out; `sub = ""` removes that. A marker on a log scale gets a log axis.
-#' A censored cell is drawn at its limit as an open symbol, and a far one at the axis's end as a cross.
+#' A censored cell is drawn at its limit as an open symbol, and a cell beyond the axis as a cross at its end.
 #' [autoplot()][autoplot.fsdam] draws all but the history and the scatterplot with ggplot2.
 #'
 #' @param x A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
@@ -46,6 +46,7 @@
 #' plot(fit, "correlations")
 #' plot(fit, "scores", group = iris$Species, normal = TRUE)
 #' plot(fit, "scores", k = 1, group = iris$Species)
+#' plot(fit, "covariates", data = iris)
 #' biplot(fit, group = iris$Species)
 #' @export plot.fsdam
 #' @export

@@ -1,7 +1,7 @@
 #' Plot a diagnosis
 #'
 #' The top line has every row's distance from the fit. Under it are the most distant rows, each with the marker
-#' that fits worst and its numbers of cells that were measured, censored, missing and set aside.
+#' that fits worst and its numbers of cells that were measured, censored, missing and suspect.
 #'
 #' @param x A result of [fsdam_diagnose()], or some of its rows.
 #' @param ... Graphical parameters such as `main` and `xlim`; `col` is the colour of the outlying rows.

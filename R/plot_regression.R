@@ -7,10 +7,12 @@
 #' @param along,by Names of variables of the formula: the horizontal axis, and the groups.
 #' @param ... For `plot()`, graphical parameters such as `main`, `xlab` and `col`. Empty for `autoplot()`.
 #' @return `plot()` gives the numbers that were drawn, invisibly, and `autoplot()` a ggplot object.
-#' @examplesIf fsdam_available()
-#' result <- fsdam_regress(fsdam(mtcars[c("mpg", "disp", "hp", "qsec")], 1), ~ wt * am, mtcars)
+#' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
+#' patients <- survival::pbc
+#' fit <- fsdam(patients[c("bili", "albumin", "ast", "copper", "protime")], 1)
+#' result <- fsdam_regress(fit, ~ sex + age, patients)
 #' plot(result)
-#' plot(result, along = "wt", by = "am")
+#' plot(result, along = "age", by = "sex")
 #' @export
 plot.fsdam_regression <- function(x, along = NULL, by = NULL, ...) {
   call <- sys.call()
@@ -67,13 +69,13 @@ key_above <- function(labels, colours) {
 
 draw_trajectories <- function(numbers, style) {
   m <- length(numbers$components)
-  means <- numbers$means
+  means <- dodged_means(numbers)
   own <- numbers$subjects
   colours <- styled(style, "col", safe_colours, length(numbers$groups))
   faint <- function(alpha, points) grDevices::adjustcolor(colours, alpha)[own$group[points] + 1]
   lone <- alone(own$line)
   from <- which(diff(own$line) == 0)
-  across <- c(means$x, own$x, if (length(numbers$ticks)) c(-0.2, length(numbers$ticks) - 0.8))
+  across <- c(means$x, own$x, if (length(numbers$ticks)) c(-0.3, length(numbers$ticks) - 0.7))
   outer <- utils::modifyList(list(sub = numbers$note), style[intersect(names(style), c("main", "sub"))])
   local_par(
     mfrow = rev(grDevices::n2mfrow(m)), mar = c(3.5, 3.5, 2, 0.6), mgp = c(2.2, 0.7, 0),
@@ -90,7 +92,8 @@ draw_trajectories <- function(numbers, style) {
     for (g in seq_along(numbers$groups)) {
       at <- which(means$group == g - 1)
       band <- c(numbers$lower[at, j], numbers$upper[rev(at), j])
-      graphics::polygon(means$x[c(at, rev(at))], band, col = grDevices::adjustcolor(colours[g], 0.3), border = NA)
+      shade <- grDevices::adjustcolor(colours[g], 0.3)
+      if (!length(numbers$ticks)) graphics::polygon(means$x[c(at, rev(at))], band, col = shade, border = NA)
       graphics::lines(means$x[at], means$y[at, j], col = colours[g], lwd = 2.5)
     }
     at <- which(barred(numbers))
@@ -107,6 +110,13 @@ draw_trajectories <- function(numbers, style) {
 # The points that have no other on their line.
 alone <- function(line) {
   !duplicated(line) & !duplicated(line, fromLast = TRUE)
+}
+
+# At a factor's levels, each group's mean stands beside the others'.
+dodged_means <- function(numbers) {
+  means <- numbers$means
+  if (length(numbers$ticks)) means$x <- means$x + 0.06 * (means$group - (length(numbers$groups) - 1) / 2)
+  means
 }
 
 # The means that get a dot and a bar: those at a factor's levels, and those that have no band.
@@ -135,7 +145,7 @@ gg_trajectories <- function(numbers) {
       y = as.vector(lines$y), component = factor(numbers$components, numbers$components)[col(lines$y)]
     )
   }
-  means <- data.frame(long(numbers$means), lapply(numbers[c("lower", "upper")], as.vector))
+  means <- data.frame(long(dodged_means(numbers)), lapply(numbers[c("lower", "upper")], as.vector))
   own <- long(numbers$subjects)
   lone <- alone(numbers$subjects$line)
   joined <- means[!alone(numbers$means$line), ]
@@ -144,12 +154,12 @@ gg_trajectories <- function(numbers) {
   ggplot2::ggplot(means, ggplot2::aes(.data$x, .data$y, colour = .data$group, group = .data$line)) +
     ggplot2::geom_line(data = own[!lone, ], alpha = 0.2, show.legend = FALSE) +
     ggplot2::geom_point(data = own[lone, ], alpha = 0.4, size = 1, show.legend = FALSE) +
-    ggplot2::geom_ribbon(limits, joined, alpha = 0.3, colour = NA, show.legend = FALSE) +
+    ggplot2::geom_ribbon(limits, means[!barred(numbers), ], alpha = 0.3, colour = NA, show.legend = FALSE) +
     ggplot2::geom_line(data = joined, linewidth = 1.1, show.legend = nzchar(numbers$by)) +
     ggplot2::geom_pointrange(limits, means[barred(numbers), ], linewidth = 1, show.legend = nzchar(numbers$by)) +
     ggplot2::scale_colour_manual(values = safe_colours, aesthetics = c("colour", "fill")) +
     ggplot2::facet_wrap(~component) +
     ggplot2::labs(x = numbers$along, y = "Factor, in SDs", colour = numbers$by, fill = numbers$by) +
     ggplot2::labs(caption = paste(strwrap(numbers$note, 70), collapse = "\n")) +
-    if (length(ticks)) ggplot2::scale_x_continuous(breaks = seq_along(ticks) - 1, labels = ticks)
+    if (length(ticks)) ggplot2::scale_x_continuous(breaks = seq_along(ticks) - 1, labels = ticks, minor_breaks = NULL)
 }

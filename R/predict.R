@@ -8,7 +8,7 @@
 #'   are matched by name, and others are ignored. The levels of an ordered factor are matched by label.
 #' @param type `"code"` for the scores; `"normal"` for the scores under the training rows' rank-based
 #'   inverse normal transform; `"reconstruction"` for the fitted values in the original units;
-#'   `"imputed"` for `newdata` with its missing and its declared censored cells predicted; `"se"` for
+#'   `"imputed"` for `newdata` with its gaps, codes and declared censored cells predicted; `"se"` for
 #'   the scores' standard errors. Those of [monotone_factors()] are posterior standard deviations. For the
 #'   other methods they are what gaps and limits leave uncertain, and 0 for a fully measured row.
 #' @param n_components How many components to use, by default all. Not for `"imputed"`.

@@ -1,19 +1,23 @@
 #' Regress the factors on arm, time and covariates
 #'
-#' Fits one model of the markers and the study's design, and tests whether the factors differ between arms or change
-#' with time. Use it in place of `lm()` or `lmer()` on the scores, whose tests are far off where assays are near their
+#' Tests whether the factors differ between arms or change with time, in one model of the markers and the study's
+#' design. Use it in place of `lm()` or `lmer()` on the scores. Their tests can be far off where assays are near their
 #' floor, where plates are nested in arms, or where only some rows have the good assays.
 #'
-#' The markers, their plan, the `adjust` columns, and the factors' number and orientation come from `fit`. The links and
-#' curves of [monotone_factors()] are refitted with the coefficients. Each factor has mean 0 and variance 1 over the
-#' weighted rows, so a coefficient is in standard deviations. Adjusted groups, such as plates, have random effects.
+#' The factors of a row are a linear function of its covariates, plus its subject's random intercept and slopes, plus
+#' normal noise. The markers measure the factors as in [monotone_factors()], whose links and curves are refitted with
+#' the coefficients. Each factor has mean 0 and variance 1 over the weighted rows, so a coefficient is in standard
+#' deviations.
 #'
-#' Standard errors are a sandwich by subject. They include what is uncertain of the links, the curves and the plates,
-#' and hold if the random part is wrong. The degrees of freedom are Satterthwaite's.
+#' The markers, their plan, and the factors' number and orientation come from `fit`. So do its `adjust` columns, which
+#' need not be in the formula: groups, such as plates, get random effects.
 #'
-#' An interaction is a statement about a scale, and here the scale is the one on which the factors are normal given the
-#' covariates. To see whether a finding rests on it, run the regression again on a
-#' `monotone_factors(flexibility = c(0, 1))`.
+#' The standard errors are robust, and take the subject as the unit. They include the uncertainty of the links, the
+#' curves and the plates. The degrees of freedom are few where the plates or the subjects are.
+#'
+#' An interaction is a statement about a scale. Here the scale is the one on which the factors are normal, given the
+#' covariates. [summary()][predict.fsdam_regression] tests each interaction again with straight curves, and says whether
+#' the answer changes.
 #'
 #' @param fit A result of [fsdam()], [monotone_factors()] or [fsdam_load()].
 #' @param formula The fixed effects, with no response: `~ arm * day`, `~ site + splines::ns(day, 3)`.
@@ -21,7 +25,8 @@
 #'   default the fit's own. A row with no marker measured takes no part, and is forecast.
 #' @param subject The name of the column that identifies each row's subject, who then has a random intercept.
 #' @param random A formula of the subjects' random slopes, such as `~day`.
-#' @param weights Sampling weights, the same in all of a subject's rows. By default the fit's own, if `data` has its rows.
+#' @param weights Sampling weights, the same in all of a subject's rows. A weighted fit brings its own if `data`
+#'   has its rows in their order, and otherwise asks for them.
 #' @param level The coverage of the intervals.
 #' @return A list of class `fsdam_regression`, with [methods][predict.fsdam_regression] and
 #'   [plots][plot.fsdam_regression]. It holds participants' data: keep it with [saveRDS()], and share only its `model`.
@@ -36,6 +41,7 @@
 #'   \item{`model`}{The refitted [monotone_factors()].}
 #'   \item{`converged`}{Whether the fit ended before its `max_iter`.}
 #' }
+#' @seealso `vignette("visits", "fsdamr")`
 #' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
 #' visits <- transform(survival::pbcseq, year = day / 365.25, arm = factor(trt, 0:1, c("placebo", "drug")))
 #' fit <- fsdam(visits[c("bili", "albumin", "ast", "platelet", "protime")], 1)
@@ -57,21 +63,32 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
   fixed <- learn_formula(formula, "formula", data, call)
   if (is.null(random) && !is.null(subject)) random <- stats::as.formula("~1", baseenv())
   slopes <- if (!is.null(random)) learn_formula(random, "random", data, call)
-  variables <- c(fixed$variables, slopes$variables)
-  table <- study_table(without_dates(data, variables), subject, "data", call, wanted_by(fit, c(subject, variables)))
-  arguments <- list(
-    step = "fit", model = fit$model, X = table, fixed = design_of(fixed, data, call),
-    random = if (!is.null(slopes)) design_of(slopes, data, call), variables = as.list(fixed$variables),
-    sample_weight = as_weights(weights, call)
+  study <- list(
+    data = data, formula = formula, subject = subject, weights = weights, level = level, fixed = fixed, random = slopes,
+    start = fit$model
   )
-  reply <- ask("regression", c(arguments, scalars(list(subject = subject, level = level), call)), call)
+  reply <- regressed(study, FALSE, call)
   components <- reply$model$components
   reply$model <- new_fsdam(reply$model, device = fit$model$device)
   by_row <- c("scores", "standard_errors")
   reply[by_row] <- lapply(reply[by_row], labelled, row_labels(data), components)
   names(reply$agreement) <- components
-  own <- list(data = data, formula = formula, subject = subject, fixed = fixed, random = slopes, call = match.call())
-  new_tables(c(reply, own), "fsdam_regression")
+  new_tables(c(reply[names(reply) != "scales"], study, call = match.call()), "fsdam_regression")
+}
+
+# The engine's regression of a `study`. A `summary` also fits it with straight curves.
+regressed <- function(study, summary, call) {
+  data <- study$data
+  variables <- c(study$fixed$variables, study$random$variables)
+  wanted <- wanted_by(list(model = study$start), c(study$subject, variables))
+  arguments <- list(
+    step = "fit", model = study$start,
+    X = study_table(without_dates(data, variables), study$subject, "data", call, wanted),
+    fixed = design_of(study$fixed, data, call), variables = as.list(study$fixed$variables),
+    random = if (!is.null(study$random)) design_of(study$random, data, call),
+    sample_weight = as_weights(study$weights, call), summary = summary
+  )
+  ask("regression", c(arguments, scalars(study[c("subject", "level")], call)), call)
 }
 
 # Subjects' numbers can be too long for a double.

@@ -9,16 +9,22 @@
 #' @param parm Names of terms, or positions among all the coefficients.
 #' @param conf.int Whether to add the intervals.
 #' @param ... Must be empty.
-#' @return `predict()` gives a data frame with a row for each `row` and `component`: the `estimate`, its `std_error`,
-#'   `lower` and `upper`. `coef()` gives a matrix of terms by components. `vcov()` and `confint()` name a coefficient
-#'   as `"C1:day"`. `anova()` gives the tests of the terms, and `summary()` the page that the result prints. `tidy()`
-#'   gives the coefficients under broom's names, and `augment()` the data with the scores `.C1`, ... and their standard
-#'   errors `.se.C1`, ...
-#' @examplesIf fsdam_available()
-#' result <- fsdam_regress(fsdam(iris[1:4], 1), ~Species, iris)
+#' @return
+#' * `predict()` gives a data frame with a row for each `row` and `component`: the `estimate`, its `std_error`, `lower`
+#'   and `upper`.
+#' * `coef()` gives a matrix of terms by components. `vcov()` and `confint()` name a coefficient as in `"C1:day"`.
+#' * `anova()` gives a test of each term as a whole.
+#' * `summary()` gives the page that the result prints. If the formula has an interaction, it fits the regression again
+#'   with straight curves, and its `scales` has both answers.
+#' * `tidy()` gives the coefficients under broom's names.
+#' * `augment()` gives the data with the scores `.C1`, ... and their standard errors `.se.C1`, ...
+#' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
+#' patients <- survival::pbc
+#' fit <- fsdam(patients[c("bili", "albumin", "ast", "copper", "protime")], 1)
+#' result <- fsdam_regress(fit, ~ sex + splines::ns(age, 2), patients)
 #' coef(result)
 #' anova(result)
-#' predict(result, data.frame(Species = levels(iris$Species)))
+#' predict(result, data.frame(sex = "f", age = c(40, 60)))
 #' @export
 predict.fsdam_regression <- function(object, newdata = NULL, type = c("mean", "imputed"), level = object$level, ...) {
   call <- sys.call()
@@ -92,8 +98,12 @@ anova.fsdam_regression <- function(object, ...) {
 #' @export
 summary.fsdam_regression <- function(object, ...) {
   no_dots(sys.call(), ...)
-  fields <- object[c("coefficients", "terms", "variances", "agreement")]
-  new_tables(c(fields, list(display = attr(object, "display"))), "summary.fsdam_regression")
+  page <- list(scales = NULL, display = attr(object, "display"))
+  if (object$in_doubt) {
+    # The regression has given its warnings already.
+    page <- suppressWarnings(regressed(object, TRUE, sys.call()), classes = "fsdam_warning")[names(page)]
+  }
+  new_tables(c(object[c("coefficients", "terms", "variances", "agreement")], page), "summary.fsdam_regression")
 }
 
 # nolint start: object_name_linter.

@@ -1,10 +1,13 @@
 #' Bootstrap intervals
 #'
-#' Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
-#' Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-#' The model's own figures get bias-corrected normal intervals, and a `statistic` gets percentile ones, which at 95%
-#' need 39 replicates. Use it where the components predict an outcome. To test whether they differ between arms or
+#' Refits the model to resampled rows, to show how well its components are determined. With `statistic`, it also gives
+#' intervals for an analysis in which the components predict an outcome. To test whether they differ between arms or
 #' change with time, use [fsdam_regress()].
+#'
+#' Every replicate uses the fit's [plan][fsdam_plan], and its components are matched to the fit's by their Spearman
+#' correlations. A replicate depends only on the seed and its number, so the workers do not change the result. The
+#' model's own figures get bias-corrected normal intervals. A `statistic` gets percentile intervals, which at 95% need
+#' at least 39 replicates.
 #'
 #' @param fit A result of [fsdam()], [monotone_factors()], [nonlinear_pca()] or [fsdam_load()].
 #' @param n_boot The number of replicates, by default 200.
@@ -14,9 +17,11 @@
 #'   coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
 #'   then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
 #'   and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
-#'   is not finite is counted and left out, with a warning. It may take two more arguments, by name. `clusters`
-#'   labels the drawn clusters, so that a participant who is drawn twice is two participants to a mixed model. `model`
-#'   is the replicate's fit, for `predict(model, newdata, type)` with the types `"code"`, `"normal"` and `"se"`.
+#'   is not finite is counted and left out, with a warning. After those three it may name two more arguments:
+#'   * `clusters` labels the drawn rows' clusters, so that a participant who is drawn twice is two participants to a
+#'     mixed model.
+#'   * `model` is the replicate's fit, for `predict(model, newdata, type)` with the types `"code"`, `"normal"` and
+#'     `"se"`. It can score a follow-up visit.
 #' @param level The intervals' nominal coverage, by default 0.95.
 #' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
 #' @param data,weights What the model was fitted to; needed only for a loaded model.

@@ -49,7 +49,7 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
 # A fit that an earlier release saved has no plan. The engine derives that, and the fields that came with it.
 #' @export
 `$.fsdam` <- function(x, name) {
-  if (name %in% c("plan", "effects", "transformations", "overview") && is.null(x[["plan"]])) {
+  if (name %in% c("plan", "effects", "transformations", "overview") && !all(c("plan", name) %in% names(x))) {
     return(new_fsdam(ask("describe", list(model = x[["model"]])))[[name]])
   }
   NextMethod()

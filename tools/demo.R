@@ -1,17 +1,29 @@
-# Fit the raw laboratory values of the Mayo Clinic's liver disease trial, and draw the result.
+# The Mayo Clinic's trial in liver disease: from raw laboratory values over visits to a test of the drug.
 library(fsdamr)
 
-labs <- c("bili", "chol", "albumin", "copper", "alk.phos", "ast", "trig", "platelet", "protime")
-fit <- fsdam(survival::pbc[labs], opt_numCode = 3)
+visits <- transform(survival::pbcseq, year = day / 365.25, arm = factor(trt, 0:1, c("placebo", "drug")))
+labs <- c("bili", "chol", "albumin", "alk.phos", "ast", "platelet", "protime")
+
+fit <- fsdam(visits[labs], n_components = 2)
 print(summary(fit))
+cat("\nThe plan:\n")
+print(fit$plan)
+cat("\nThe first suspect cells, which the fit has kept:\n")
+print(head(fsdam_diagnose(fit, cells = TRUE)), digits = 3)
+
+cat("\nDoes the drug change the course of the disease?\n")
+result <- fsdam_regress(fit, ~ arm * year, visits, subject = "id", random = ~year)
+print(summary(result))
 
 file <- commandArgs(trailingOnly = TRUE)[1]
 pdf(file)
 plot(fit, "decoder.func", k = 1)
 plot(fit, "mse")
-plot(fit, "history")
-plot(fit, "scatterplot", dim.1 = "bili", dim.2 = "copper")
 plot(fit, "correlations")
-biplot(fit, group = factor(survival::pbc$status, labels = c("Censored", "Transplant", "Died")))
+plot(fit, "covariates", data = visits)
+status <- factor(visits$status, labels = c("Censored", "Transplant", "Died"))
+biplot(fit, group = status)
+plot(result)
+plot(result, along = "year", by = "arm")
 invisible(dev.off())
 cat("\nThe plots are in", file, "\n")

@@ -1,7 +1,10 @@
 """R and Python give identical numbers."""
 
+import warnings
+
 import embedded_r
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import holed, markers
 
@@ -93,3 +96,48 @@ def test_a_raw_study_agrees(r):
         np.testing.assert_allclose(r(code), expected, atol=1e-8, err_msg=code)
     draws = fsdam.FSDAM(2).fit(ROWS).impute(ROWS, 2, random_state=3)
     same(r, "as.matrix(fsdam_impute(fsdam(rows, 2), n_draws = 2, seed = 3)[[2]])", draws[1])
+
+
+def test_plans_agree_and_cross_over_as_csv_files(r, tmp_path):
+    panel = np.exp(3 * ROWS).round(3)
+    panel["Y1"], panel.loc[:2, "Y2"], panel.loc[5, "Y3"] = panel.Y1.clip(2), -999, 123456
+    panel.to_csv(tmp_path / "panel", index=False)
+    with pytest.warns(fsdam.DataWarning, match="-999"):
+        model = fsdam.FSDAM(2).fit(panel)
+    model.plan_.to_csv(tmp_path / "python")
+    r(f"panel <- read.csv('{tmp_path / 'panel'}'); fit <- suppressWarnings(fsdam(panel, 2))")
+    r(f"write.csv(fit$plan, '{tmp_path / 'r'}')")
+    theirs, ours = (pd.read_csv(tmp_path / name, index_col=0).rename_axis(None) for name in ("r", "python"))
+    pd.testing.assert_frame_equal(theirs, ours, check_dtype=False, rtol=1e-12)
+    assert ours.floor.Y1 == 2
+    assert ours.n_codes.Y2 == 3
+
+    with warnings.catch_warnings(action="ignore", category=fsdam.DataWarning):
+        scores, cells = model.transform(panel), model.diagnose(panel, cells=True)
+        again = fsdam.FSDAM(2, transformation=theirs).fit_transform(panel)
+    np.testing.assert_allclose(again, scores, atol=1e-8)
+    refit = f"suppressWarnings(fsdam(panel, 2, transformation = read.csv('{tmp_path / 'python'}')))$code"
+    np.testing.assert_allclose(r(refit), scores, atol=1e-8)
+    np.testing.assert_allclose(r("suppressWarnings(fsdam_diagnose(fit, cells = TRUE))$expected"), cells.expected)
+
+
+def test_regressions_agree(r):
+    study = ROWS.assign(id=np.arange(80) // 4, day=np.arange(80) % 4, arm=np.where(np.arange(80) % 8 < 4, "a", "b"))
+    study["plate"] = np.arange(80) % 5
+    columns, weights = ["Y1", "Y2", "Y3", "Y4", "Y5", "plate"], 1.0 + study.id % 3
+    model = fsdam.FSDAM(1, adjust="plate").fit(study[columns])
+    result = fsdam.regress(model, study, "arm * day", "id", "day", weights, level=0.9)
+    r("study <- cbind(rows, id = 0:79 %/% 4, day = 0:3, arm = rep(c('a', 'b'), each = 4), plate = 0:4)")
+    r("fit <- fsdam(study[c(1:5, 13)], 1, adjust = 'plate')")
+    r("result <- fsdam_regress(fit, ~ arm * day, study, 'id', ~day, 1 + study$id %% 3, level = 0.9)")
+    for code, expected in {
+        "as.matrix(result$coefficients[-(1:2)])": result.coefficients.iloc[:, 2:],
+        "vcov(result)": result.covariance,
+        "anova(result)$p_value": result.terms.p_value,
+        "result$variances$variance": result.variances.variance,
+        "result$scores": result.scores,
+        "predict(result, study[7:9, ])$upper": result.predict(study[6:9]).upper,
+        "as.matrix(predict(result, type = 'imputed')[1:5])": result.impute().iloc[:, :5],
+        "predict(result$model, study)": result.model.transform(study),
+    }.items():
+        np.testing.assert_allclose(r(code), expected, atol=1e-10, err_msg=code)

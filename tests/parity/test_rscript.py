@@ -100,4 +100,5 @@ def test_both_packages_have_one_version_and_one_set_of_requirements(rscript):
     version, *required = rscript("cat(format(packageVersion('fsdamr')), fsdamr:::python_packages)").split()
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert version == fsdam.__version__
-    assert required == [package for package in declared if not package.startswith(("matplotlib", "scikit-learn"))]
+    only_python = ("formulaic", "matplotlib", "scikit-learn")
+    assert required == [package for package in declared if not package.startswith(only_python)]

@@ -7,10 +7,12 @@ library(fsdamr)
 markers <- fsdam_simulate(seed = 1)$data
 holed <- replace(markers, cbind(1:9, 1:9), NA)
 fit <- fsdam(holed, 3)
+visits <- cbind(holed, id = rep(1:50, each = 5), day = 0:4, arm = rep(c("a", "b"), each = 5))
 file <- tempfile()
 pdf(NULL)
 
 verbs <- expression(
+  fsdam_available(),
   fsdam_config(),
   fsdam_simulate("helix"),
   check_monotone(markers),
@@ -21,12 +23,20 @@ verbs <- expression(
   predict(fit, holed, "imputed"),
   predict(fit, type = "normal"),
   predict(fit, type = "se"),
-  fsdam_impute(fit, n_draws = 2, seed = 1),
+  fsdam(holed, 3, transformation = fit$plan),
+  fsdam_impute(fit, visits, n_draws = 2, seed = 1),
   fsdam_diagnose(fit),
+  fsdam_diagnose(fit, cells = TRUE),
+  result <- fsdam_regress(fsdam(holed, 2), ~ arm * day, visits, subject = "id", random = ~day),
+  summary(result),
+  predict(result, visits),
+  predict(result, type = "imputed"),
+  plot(result, along = "day", by = "arm"),
   fsdam_calibrate(fsdam(cbind(markers, plate = c("a", "b")), 2, adjust = "plate"), cbind(markers, plate = "c")),
   residuals(fit),
   summary(fit),
   plot.fsdam(fit, "decoder.func"),
+  plot(fit, "covariates", data = visits),
   biplot(fit),
   tidy(fit),
   glance(fit),

@@ -50,6 +50,13 @@ test_that("bad arguments are refused in R's words, as the user's call", {
   expect_identical(conditionCall(tryCatch(fsdam(markers, 0), error = identity)), quote(fsdam(markers, 0)))
 })
 
+test_that("`n_components` is another name for `opt_numCode`, and coef() gives the correlations", {
+  expect_identical(fsdam(markers, n_components = 3)$code, fit$code)
+  expect_refusal(fsdam(markers, n_components = 0), "`n_components` must be")
+  expect_refusal(fsdam(markers, 2, n_components = 2), "not both")
+  expect_equal(coef(fit), cor(markers, fit$code, method = "spearman"))
+})
+
 test_that("directions can be given by name or in order", {
   named <- fsdam(markers, 2, direction = c(Y9 = 0, Y1 = -1))
   expect_equal(named$directions[, c("Y1", "Y9")], cbind(c(-1, -1), 0), ignore_attr = TRUE)

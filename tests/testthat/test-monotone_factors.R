@@ -29,6 +29,17 @@ test_that("a fit prints, tidies and is saved with its loadings", {
   expect_equal(dim(loadings(update(fit, n_components = 1))), c(7, 1))
 })
 
+test_that("a pair of flexibilities is for the curves and the links", {
+  rows <- two_factors()
+  theirs <- unclass(loadings(factanal(rows, 2)))
+  rows[c(1, 5)] <- exp(rows[c(1, 5)])
+  error <- function(pair) {
+    max(abs(coef(monotone_factors(rows, 2, flexibility = pair, transformation = "none")) - theirs))
+  }
+  expect_lt(error(c(0, 1)), error(0) / 2)
+  expect_refusal(monotone_factors(rows, flexibility = 1:3), "`flexibility`.*one for the curves and one for the links")
+})
+
 test_that("bad arguments and too many factors are named", {
   expect_error(monotone_factors(two_factors(), rotation = "promax"), "`rotation` must be", class = "fsdam_input_error")
   expect_warning(monotone_factors(two_factors(), 4), "at most 3 factor.*`n_components`", class = "fsdam_warning")

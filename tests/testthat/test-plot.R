@@ -4,12 +4,17 @@ test_that("every plot takes the user's style, restores par() and returns its num
   settings <- function() par(c("mfrow", "mar", "oma", "cex", "mex", "mgp", "tcl", "ask", "las"))
   before <- settings()
   boot <- fsdam_bootstrap(fit, 4, seed = 1)
+  study <- cbind(markers, arm = c("a", "b"))
+  result <- fsdam_regress(fsdam(markers[1:5], 1), ~arm, study)
   plots <- c(
     lapply(c("mse", "history", "scatterplot", "correlations", "scores"), function(which) \(...) plot(fit, which, ...)),
     \(...) plot(fit, "decoder.func", 2, bootstrap = boot, ...),
     \(...) plot(fit, "scores", k = 3, group = rep(c("a", NA), 30), normal = TRUE, ...),
     \(...) plot(fit, "scores", group = markers$Y9, ...),
     \(...) biplot(fit, ...),
+    \(...) plot(fit, "covariates", data = study, ...),
+    \(...) plot(result, ...),
+    \(...) plot(result, along = "arm", ...),
     \(...) biplot(fit, group = rep(c("a", "b"), 30), variables = "Y1", ...),
     \(...) plot(fsdam_diagnose(fit), ...),
     \(...) plot(boot, ...),
@@ -91,6 +96,31 @@ test_that("a marker on a log scale gets a log axis, in its own units", {
   plot(fsdam(raw, 2, transformation = c(Y1 = "log", Y2 = "none")), "scatterplot", xlim = c(1, 1000))
   expect_identical(par("xlog", "ylog"), list(xlog = TRUE, ylog = FALSE))
   expect_equal(par("usr")[1:2], c(0, 3))
+})
+
+test_that("the map of covariates has the adjusted share of each component's rank variance", {
+  pdf(NULL)
+  on.exit(dev.off())
+  study <- cbind(markers, plate = cut(fit$code[, 2], 3), drift = markers$Y1 + sin(1:60))
+  map <- plot(fit, "covariates", data = study, variables = c("plate", "drift"))
+  share <- function(j, term) summary(lm(rank(fit$code[, j]) ~ term))$adj.r.squared
+  expect_equal(c(map$shares[1, 2], map$shares[2, 1]), c(share(2, study$plate), share(1, rank(study$drift))))
+  expect_refusal(plot(fit, "covariates"), "`data` has no column")
+})
+
+test_that("the curves of a wide panel fill one page, and a far cell is marked at the axis's end", {
+  wide <- do.call(cbind, lapply(1:4, function(j) markers + 0.2 * sin(j * matrix(1:540, 60)^2)))
+  names(wide) <- paste0("M", 1:36)
+  wide$M1[4] <- 512
+  found <- fsdam(wide, 1)
+  dir.create(folder <- tempfile())
+  pdf(file.path(folder, "%d.pdf"), onefile = FALSE)
+  on.exit(dev.off())
+  expect_length(plot(found, "decoder.func")$names, 16)
+  expect_length(dir(folder), 1)
+  drawn <- plot(found, "decoder.func", variables = "M1")
+  expect_identical(which(drawn$key[drawn$marks + 1] == "Off the axis"), 4L)
+  expect_lte(drawn$values[4], drawn$axes[[1]]$limits[2])
 })
 
 test_that("cross-validation is drawn from no component, and a cap is not called a choice", {

@@ -11,6 +11,7 @@ test_that("every autoplot renders without a warning, and shows the fit's numbers
   plots <- list(
     scree = ggplot2::autoplot(fit, "scree"),
     heat = ggplot2::autoplot(fit, "correlations", variables = c("Y9", "Y1")),
+    covariates = ggplot2::autoplot(fit, "covariates", data = study),
     scores = ggplot2::autoplot(fit, k = 2:3, group = markers$Y1),
     biplot = ggplot2::autoplot(fit, "biplot", group = study$arm),
     curves = ggplot2::autoplot(fit, "curves", 2, n_variables = 2, bootstrap = fsdam_bootstrap(fit, 4, seed = 1)),
@@ -43,6 +44,7 @@ test_that("panels on different scales each get their own ticks", {
     spaced <- list(log, identity)[[j]]
     ticks <- data.frame(height = axis$.value, value = spaced(as.numeric(gsub(",", "", axis$.label))))
     read_off <- predict(lm(value ~ height, ticks), data.frame(height = points$y[points$PANEL == j]))
-    expect_equal(unname(read_off), spaced(raw[[j]]))
+    on_axis <- plot$data$.cell[points$PANEL == j] == "Measured"
+    expect_equal(unname(read_off)[on_axis], spaced(raw[[j]])[on_axis])
   }
 })

@@ -45,6 +45,21 @@ test_that("a statistic is called back with each replicate's rows, weights and no
   expect_identical(list(rownames(unnamed), unnamed$estimate), list("1", 30.5))
 })
 
+test_that("a statistic can ask for the drawn clusters' own labels, and for the replicate's model", {
+  id <- rep(1:20, 3)
+  asking <- function(rows, weights, scores, model, clusters) {
+    c(
+      clusters = length(unique(clusters)), largest = max(table(clusters)), people = length(unique(id[rows])),
+      gap = max(abs(predict(model, markers[rows, ], "normal") - as.matrix(scores))),
+      first = predict(model, cbind(rev(markers), visit = 2))[[1, "C1"]]
+    )
+  }
+  boot <- fsdam_bootstrap(fit, 40, clusters = id, statistic = asking, seed = 1)
+  found <- boot$statistic_replicates
+  expect_true(all(found$clusters == 20 & found$largest == 3 & found$people < 20 & found$gap < 1e-4))
+  expect_equal(found$first, boot$scores[, 1, "C1"], tolerance = 1e-4)
+})
+
 test_that("a statistic's errors are counted in replicates, and stop the call on the fit", {
   frail <- function(rows, ...) if (1 %in% rows) c(a = 1, b = if (2 %in% rows) 2 else NA) else stop("no cases")
   expect_warning(boot <- fsdam_bootstrap(fit, 12, statistic = frail, seed = 1), "failed in .* no cases")

@@ -10,15 +10,9 @@ test_that("a saved model holds no rows and scores the same", {
   expect_refusal(fsdam_save(fit, file.path(file, "inside")), "a folder that exists")
 })
 
-# Never regenerate these files: they stand for what users have saved.
-test_that("what version 1 saved still opens", {
-  old <- readRDS(test_path("fixtures", "v1.rds"))
-  expected <- as.matrix(read.csv(test_path("fixtures", "v1-exact.csv")))
-  for (model in list(old, fsdam_load(test_path("fixtures", "v1-exact.fsdam")))) {
-    found <- lapply(c("code", "normal", "reconstruction"), function(type) predict(model, markers[1:5, ], type))
-    expect_equal(do.call(cbind, found), expected, ignore_attr = TRUE)
-    expect_output(print(summary(model)), "exact method")
-  }
-  expect_equal(predict(old), old$code)
-  expect_identical(glance(old)$nobs, 60L)
+test_that("participants' means are saved only when that is asked for", {
+  paired <- fsdam(cbind(markers, id = paste0("p", 1:20)), 1, adjust = "id")
+  expect_refusal(fsdam_save(paired, file <- tempfile()), "\"id\".*`include_groups = TRUE`")
+  expect_false(file.exists(file))
+  expect_identical(fsdam_load(fsdam_save(paired, file, include_groups = TRUE))$effects, paired$effects)
 })

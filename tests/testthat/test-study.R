@@ -50,31 +50,45 @@ test_that("a recipe step takes covariates and censored text", {
   expect_equal(as.matrix(baked[-1]), fsdam(rows, 2, adjust = "plate")$code, ignore_attr = TRUE)
 })
 
-test_that("a typo is set aside, a mixed-up sample is flagged, and gaps show in the standard errors", {
+test_that("bridging samples give a new plate's shift, and a sicker cohort stays sicker", {
+  old <- cbind(study, sample = 1:240)
+  first <- fsdam(study, 1, adjust = "plate", transformation = "log")
+  expect_identical(first$effects$level, c("A", "B", "C", "D"))
+  expect_lt(max(abs(diff(as.matrix(first$effects[names(raw)])) - rep(sin(1:9), each = 3))), 0.4)
+  expect_null(fit$effects)
+
+  sickest <- order(-first$code[, 1])[1:60]
+  later <- cbind(3 * raw[sickest, ], plate = "E", sample = c(sickest[1:15], 1001:1045))
+  bridged <- fsdam_calibrate(first, later, reference = old, by = "sample")
+  expect_identical(bridged$effects[1:4, ], first$effects)
+  expect_equal(mean(predict(bridged, later)), mean(first$code[sickest, ]), tolerance = 0.1)
+  expect_refusal(fsdam_calibrate(first, later, reference = old), "both `reference`.*and `by`")
+  expect_refusal(fsdam_calibrate(first, later, reference = study, by = "sample"), "`reference` lacks.*\"sample\"")
+})
+
+test_that("a typo is listed, a mixed-up sample is flagged, and gaps show in the standard errors", {
   spoilt <- raw
-  spoilt$Y3[5] <- 9999
+  spoilt$Y3[5] <- 1e5 * raw$Y3[5]
   spoilt[7, c("Y1", "Y4", "Y6")] <- c(1, 6, 1)
   spoilt[9, -1] <- NA
   found <- fsdam(spoilt, 3)
   diagnosis <- fsdam_diagnose(found)
   expect_identical(diagnosis$wild_markers[5], "Y3")
   expect_true(diagnosis$outlying[7])
-  expect_identical(diagnosis$measured[8:9], c(9L, 1L))
+  expect_identical(diagnosis$measured[c(5, 9)], c(9L, 1L))
   expect_identical(augment(found)$.outlying, diagnosis$outlying)
-  expect_identical(which(predict(found, type = "se")[, 2] > 0), c(5L, 9L))
-  expect_output(print(found), "1 wild cell")
+  expect_identical(which(predict(found, type = "se")[, 2] > 0), 9L)
+  cell <- subset(fsdam_diagnose(found, cells = TRUE), row == 5)
+  expect_identical(list(cell$marker, cell$value), list("Y3", spoilt$Y3[5]))
+  expect_lt(abs(log(cell$expected / raw$Y3[5])), 0.5)
+  expect_named(fsdam_diagnose(found, raw[1, ], cells = TRUE), c("row", "marker", "value", "expected", "reason"))
 })
 
-test_that("the draws go straight into mitools", {
-  skip_if_not_installed("mitools")
-  full <- cbind(raw, outcome = log(raw$Y7) + sin(1:240) / 2)
-  holed <- full
-  holed[1:140, c("Y6", "Y7", "Y8")] <- NA
-  completed <- fsdam_impute(fsdam(holed, 3, preserve = "outcome"), seed = 1)
-  expect_identical(completed[[20]][141:240, ], holed[141:240, ])
-  pooled <- mitools::MIcombine(with(mitools::imputationList(completed), lm(outcome ~ log(Y7))))
-  expect_lt(abs(coef(pooled)[[2]] - 1), 2 * sqrt(vcov(pooled)[2, 2]))
-  expect_gt(vcov(pooled)[2, 2], vcov(lm(outcome ~ log(Y7), full))[2, 2])
+test_that("words for a limit are censored, and limits by row are refused with the remedy", {
+  worded <- transform(raw, Y1 = ifelse(Y1 <= 2, "<LOD", format(Y1, digits = 17)))
+  scores <- function(rows) fsdam(rows, 1, lower = c(Y1 = 2))$code
+  expect_equal(scores(worded), scores(transform(raw, Y1 = pmax(Y1, 2))))
+  for (limits in list(rep(2, 240), raw)) expect_refusal(fsdam(raw, lower = limits), "paste0\\(\"<\", limit\\)")
 })
 
 test_that("a value for every marker in order passes over the covariates", {

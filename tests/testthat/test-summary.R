@@ -9,9 +9,3 @@ test_that("a fit and its summary print a page, with the answer first", {
   expect_identical(dim(summary(every)$correlations), c(45L, 45L))
   expect_equal(mean(summary(every)$variables$explained), every$cumulative[3])
 })
-
-test_that("a fit that carries no overview prints the same", {
-  bare <- fit
-  bare$overview <- NULL
-  expect_identical(capture.output(bare), capture.output(fit))
-})

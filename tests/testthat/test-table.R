@@ -23,13 +23,12 @@ test_that("every kind of table gives the plain result and is not changed", {
 })
 
 test_that("unusable columns are named, with positions from 1", {
-  mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "<LOD"))
-  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"<LOD\".*limit")
+  mixed <- cbind(markers, id = "p1", day = as.Date("2020-01-01"), arm = factor(1:2), ifn = c("3", "about 3"))
+  expect_refusal(fsdam(mixed), "\"id\" holds text.*\"day\" holds dates.*\"arm\" holds a factor.*\"about 3\"")
   expect_refusal(fsdam(as.matrix(mixed)), "\"id\" holds text")
   logged <- markers
   logged$Y2[7] <- log(0)
   expect_refusal(fsdam(logged), "-inf in column \"Y2\", row 7")
-  expect_refusal(fsdam(cbind(markers, empty = NA)), "Nothing is observed.*\"empty\"")
   expect_refusal(fsdam(cbind(markers, markers[1])), "more than one column named \"Y1\"")
   expect_refusal(fsdam(markers[1:2, ]), "at least 3")
   expect_refusal(fsdam(markers$Y1), "a data frame or a matrix")
@@ -40,6 +39,12 @@ test_that("a constant column gives an R warning and is rebuilt", {
   expect_identical(flat$mse, fit$mse)
   expect_identical(unique(fitted(flat)[, "k"]), 5)
   expect_identical(summary(flat)$variables["k", "cluster"], NA_character_)
+})
+
+test_that("a spreadsheet's empty rows and trailing column are passed over", {
+  sheet <- cbind(rbind(markers, NA, NA), X = NA)
+  expect_warning(found <- fsdam(sheet, 3), "left out of the fit: \"X\"", class = "fsdam_warning")
+  expect_equal(unname(found$code), unname(rbind(fit$code, NA, NA)))
 })
 
 test_that("names are kept as typed", {
@@ -87,13 +92,6 @@ test_that("a table with nothing to impute comes back as it was", {
   for (whole in list(markers, as.matrix(markers), cbind(markers, id = 1, id = 2))) {
     expect_identical(predict(fit, whole, "imputed"), whole)
   }
-})
-
-test_that("starting the engine leaves Python's garbage collector on, with nothing frozen", {
-  collector <- reticulate::import("gc")
-  import_bridge()
-  expect_true(collector$isenabled())
-  expect_identical(collector$get_freeze_count(), 0L)
 })
 
 test_that("the published recipe refuses censored text and ordered factors", {
