@@ -42,6 +42,15 @@ def hvtn505():
     return pd.read_csv(data_file("hvtn505tier1.csv")).drop(columns="ptid")
 
 
+def first_visits():
+    """Of the Mayo Clinic's trial in primary biliary cholangitis."""
+    return pd.read_csv(data_file("visits/pbcseq.csv")).query("day == 0").reset_index(drop=True)
+
+
+def real_panel(name, first_marker):
+    return pd.read_csv(data_file(f"panels/{name}.csv")).loc[:, first_marker:]
+
+
 def markers(n=120, seed=0):
     return fsdam.datasets.simulation(n, random_state=seed).data
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fsdam.engine.observation.learning import preparing
-from helpers import error, holed, least_agreement, panel, spearman
+from helpers import error, holed, least_agreement, panel, real_panel, spearman
 from sklearn.decomposition import FactorAnalysis
 
 import fsdam
 from fsdam import MonotoneFactors
+from fsdam.engine.observation import preparing
 
 
 def assays(n=300, p=9, m=3, seed=0):
@@ -176,6 +176,72 @@ def test_an_ill_determined_model_is_fitted_and_says_so(change, m, message):
     with pytest.warns(fsdam.DataWarning, match=message):
         model = MonotoneFactors(m).fit(change(x))
     assert least_agreement(latents, model.transform(change(x))) > 0.85
+
+
+def test_a_total_and_two_assays_that_share_their_noise_are_named():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(linear()[0] + 10).add_prefix("M")
+    with pytest.warns(fsdam.DataWarning, match='"M0", "M2", "total"'):
+        MonotoneFactors(2).fit(x.assign(total=x.M0 + x.M2 + rng.normal(0, 0.05, 500)))
+    noise = rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 500)
+    with pytest.warns(fsdam.DataWarning, match='"a", "b"'):
+        MonotoneFactors(2).fit(x.join(pd.DataFrame(linear()[1][:, :1] + 0.6 * noise + 10, columns=["a", "b"])))
+
+
+def test_a_small_assay_beside_a_large_one_gets_its_factor():
+    rng = np.random.default_rng(0)
+    latents = rng.normal(size=(150, 2))
+    x = latents[:, [0] * 300 + [1] * 6] + rng.normal(0, 0.7, (150, 306))
+    model = MonotoneFactors().fit(x)
+    assert model.n_components_ == 2
+    assert least_agreement(latents, model.transform(x)) > 0.93
+
+
+def saturated(n=400, seed=0):
+    """Assays that saturate their markers' own noise too, and their latents."""
+    logs, latents = linear(n)
+    return np.exp(3 * np.tanh(1.2 * logs + np.random.default_rng(seed).uniform(-1, 1, 8))), latents
+
+
+def test_flexibility_is_one_number_or_one_for_the_curves_and_one_for_the_links():
+    x, latents = saturated(800)
+    fits = {f: MonotoneFactors(2, flexibility=f).fit(x[:400]) for f in (0, (0, 0), (1, 0), (0, 1), (1, 1), 1)}
+    score = {f: model.score(x[400:]) for f, model in fits.items()}
+    assert (score[0], score[1]) == (score[0, 0], score[1, 1])
+    assert score[0] < score[1, 0] < min(score[0, 1], score[1]) - 1
+    lost = {f: 1 - least_agreement(latents, fits[f].transform(x)) ** 2 for f in ((1, 0), 1)}
+    assert lost[1] < 0.85 * lost[1, 0]
+
+
+def test_errors_draws_and_curves_follow_the_links():
+    x, latents = saturated(600)
+    rows = holed(x, 0.2)
+    model = MonotoneFactors(2).fit(rows)
+    scores, order = model.transform(rows), np.abs(spearman(model.transform(x), latents)).argmax(1)
+    assert np.mean(np.abs(scores - latents[:, order]) < 1.96 * model.standard_errors(rows)) == pytest.approx(0.95, abs=0.03)
+    low, high = np.sort(model.impute(rows, 19, random_state=0), axis=0)[[0, -1]]
+    assert ((low <= x) & (x <= high))[np.isnan(rows)].mean() == pytest.approx(0.9, abs=0.03)
+    above = x > model.inverse_transform(latents[:, order])  # a curve is its marker's median, in the marker's units
+    np.testing.assert_allclose(above.mean(0), 0.5, atol=0.08)
+    assert model.diagnose(rows).outlying.mean() < 0.02
+    assert "on the scale of the markers' links" in " ".join(str(model.summary()).split())
+
+
+def test_a_tighter_tolerance_never_fits_a_heavily_censored_marker_worse():
+    x = assays(600, 8, 2)[0]
+    limits = {"M0": x.M0.quantile(0.93), "M1": x.M1.quantile(0.85)}
+    loose, tight = (MonotoneFactors(2, lower=limits, tol=tol, max_iter=5000).fit(x[:300]) for tol in (1e-4, 1e-6))
+    assert tight.score(x[300:]) > loose.score(x[300:]) - 0.05
+    assert least_agreement(loose.transform(x), tight.transform(x)) > 0.998
+
+
+@pytest.mark.parametrize("rotation", ["varimax", "oblimin"])
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
+def test_a_heavily_censored_panel_s_shares_are_those_of_its_loadings(rotation):
+    model = MonotoneFactors(4, rotation=rotation).fit(real_panel("cytokines", "IL.17F"))
+    shares = (model.loadings_ * (model.loadings_ @ model.factor_correlations_)).mean(0)
+    assert model.explained_variance_ratio_.min() > 0
+    np.testing.assert_allclose(model.explained_variance_ratio_, shares, atol=0.005)
 
 
 def test_pure_noise_has_no_factor_and_an_unfinished_fit_says_so():

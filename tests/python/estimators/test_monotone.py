@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fsdam.engine.observation.learning import preparing
+from fsdam.engine.observation import preparing
 from helpers import error, holed, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam

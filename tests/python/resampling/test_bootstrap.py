@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from fsdam.resampling.inference import intervals
+from fsdam.resampling import intervals
 from helpers import QUICK, every_estimator, holed, panel, spearman
 from scipy.stats import norm
 

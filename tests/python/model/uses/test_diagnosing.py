@@ -30,6 +30,42 @@ def test_each_row_s_cells_are_counted_and_its_worst_marker_is_named():
     assert (found.outlying["s1"], found.worst["s2"]) == (False, "M5")
 
 
+@pytest.mark.parametrize("method", [fsdam.FSDAM(3), fsdam.MonotoneFactors(3)])
+def test_typos_and_codes_are_listed_with_what_was_expected_and_a_responder_is_not(method):
+    true = assays(300)[0].set_axis([f"s{i}" for i in range(300)])
+    rows = true.copy()
+    rows.loc["s3", "M1"] *= 1e5
+    rows.loc["s5", "M2"] /= 1e5
+    rows.loc[["s7", "s8"], "M4"] = -999
+    rows.loc["s9", ["M0", "M3", "M6", "M9"]] = 30 * true[["M0", "M3", "M6", "M9"]].max()
+    with pytest.warns(fsdam.DataWarning, match='-999 in 2 cells of "M4"'):
+        cells = method.fit(rows).diagnose(rows, cells=True)
+    assert cells[["row", "marker", "reason"]].to_numpy().tolist() == [
+        ["s3", "M1", "too high"],
+        ["s5", "M2", "too low"],
+        ["s7", "M4", "code"],
+        ["s8", "M4", "code"],
+    ]
+    for cell in cells.itertuples():
+        assert cell.value == rows.loc[cell.row, cell.marker]
+        assert 1 / 3 < cell.expected / true.loc[cell.row, cell.marker] < 3
+
+
+@pytest.mark.parametrize("count", [1, 3, 6, 15])
+@pytest.mark.parametrize("method", [fsdam.FSDAM(3), fsdam.MonotoneFactors(3)])
+def test_blanks_are_flagged_however_many_they_are(method, count):
+    rows = assays(300)[0]
+    rows[:count] = rows.min().to_numpy() / 100 * np.exp(np.random.default_rng(0).normal(0, 0.3, (count, 12)))
+    outlying = method.fit(rows).diagnose(rows).outlying
+    assert outlying[:count].all()
+    assert outlying[count:].mean() < 0.03
+
+
+def test_a_clean_table_has_no_suspect_cell(data, model):
+    cells = model.diagnose(data.to_numpy(), cells=True)
+    assert (len(cells), list(cells)) == (0, ["row", "marker", "value", "expected", "reason"])
+
+
 @every_estimator
 @pytest.mark.parametrize("n", [0, 1])
 def test_one_row_or_none(make, n, data):
