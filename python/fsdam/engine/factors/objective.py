@@ -15,6 +15,7 @@ from fsdam.engine.numerics.regression import factor
 from .markers import Links, Markers
 from .parameters import Gradient, Parameters
 from .posterior import (
+    Expected,
     Likelihood,
     Marginals,
     Prior,
@@ -24,6 +25,7 @@ from .posterior import (
     expect,
     measured_in,
     quadrature,
+    restore_,
     straight_sites,
 )
 from .splines import Splines
@@ -31,11 +33,13 @@ from .splines import Splines
 SHORTEST = 0.1  # after the markers have moved, no row's step is shorter
 
 # Moves some rows' searches on, now that the markers have changed.
-Advance = Callable[[Likelihood, Prior, Sites], Search]
+Advance = Callable[[Likelihood, Prior, Sites], tuple[Search, Expected]]
 
 
-def one_step(cells: Likelihood, prior: Prior, sites: Sites) -> Search:
-    return Search.at(cells, prior, sites._replace(length=sites.length.clamp_min(SHORTEST))).step(cells, prior)[0]
+def one_step(cells: Likelihood, prior: Prior, sites: Sites) -> tuple[Search, Expected]:
+    search, before = Search.at(cells, sites._replace(length=sites.length.clamp_min(SHORTEST)), prior.marginals(sites))
+    search, after, stayed = search.take(search.propose(prior), cells, prior)
+    return search, restore_(after, before, stayed)
 
 
 class Block(NamedTuple):
@@ -68,26 +72,26 @@ class Block(NamedTuple):
         pieces, weights, m = links.pieces(self.recorded), self.weights, markers.directions.shape[2]
         linked, slopes = links.at(self.recorded, pieces)
         cells = Likelihood.of(markers, linked, self.measured, self.bounds(linked))
-        search = advance(cells, prior, sites)
-        (_, q, now), node_weights = search, quadrature(weights.device)[1][0]
+        search, now = advance(cells, prior, sites)
+        q, node_weights = search.q, quadrature(weights.device)[1]
         counted = weights.expand_as(linked) if self.measured is None else self.measured * weights
 
         spread = torch.bmm(now.curvature.mT, weights * q.covariance).unflatten(2, (m, m))
         by_direction = torch.bmm(now.slope.mT, weights * q.mean) - (spread @ markers.directions[..., None])[..., 0]
-        residuals = now.residuals * (node_weights.view(-1, 1, 1, 1) * weights)
-        by_curve = cells.curves.gradient(now.nodes, cells.curves.pieces(now.nodes), residuals)
+        residuals = now.residuals.mul_(node_weights.view(-1, 1, 1, 1) * weights)
+        by_curve = cells.curves.gradient(now.nodes, now.pieces, residuals)
         by_noise = (torch.bmm(weights.mT, now.squares) - counted.sum(1, keepdim=True)).mT / 2
         unit = markers.noise.rsqrt().mT
         by_link = links.gradient(self.recorded, pieces, residuals.sum(0).mul_(-unit), counted / slopes)
 
-        bound = now.bound + self._log_jacobian(markers, slopes)
+        bound = search.bound + self._log_jacobian(markers, slopes)
         return search, bound, Gradient(by_direction, *by_curve, by_noise, *by_link)
 
     def bound(self, markers: Markers, links: Splines, q: Marginals) -> Tensor:
         """The same bounds alone, under a given q."""
         linked, slopes = links.at(self.recorded)
         cells = Likelihood.of(markers, linked, self.measured, self.bounds(linked))
-        return expect(cells, q).bound + self._log_jacobian(markers, slopes)
+        return expect(cells, q)[0] + self._log_jacobian(markers, slopes)
 
     def _log_jacobian(self, markers: Markers, slopes: Tensor) -> Tensor:
         """A measured cell's density has the factor link'(y) / sd."""

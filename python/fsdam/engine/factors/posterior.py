@@ -9,7 +9,7 @@ q is the prior times a site for each row, exp(shift . z - z' precision z / 2), w
 """
 
 import math
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import torch
@@ -17,8 +17,9 @@ from torch import Tensor
 
 from fsdam.engine.gaussian.intervals import Intervals, Unknown, put_
 from fsdam.engine.machine.blocks import blocks
+from fsdam.engine.machine.runtime import nonzero
 from fsdam.engine.numerics.lowrank import outer_products
-from fsdam.engine.numerics.nested import combine
+from fsdam.engine.numerics.nested import Tree, combine
 from fsdam.engine.numerics.regression import inverses_and_log_determinants
 from fsdam.engine.numerics.solvers import TINY
 from fsdam.engine.numerics.truncated import Truncated, truncated_normal
@@ -32,10 +33,9 @@ MOST_STEPS = 200
 
 @cache
 def quadrature(device: torch.device) -> tuple[Tensor, Tensor]:
-    """Three Gauss-Hermite nodes x, and the weights that give E f(x) and -E x f(x)."""
+    """Three Gauss-Hermite nodes x, and the weights that give E f(x)."""
     nodes = torch.tensor([-math.sqrt(3), 0, math.sqrt(3)], dtype=torch.float64, device=device)
-    weights = nodes.new_tensor([1 / 6, 2 / 3, 1 / 6])
-    return nodes.view(-1, 1, 1, 1), torch.stack([weights, -weights * nodes])
+    return nodes.view(-1, 1, 1, 1), nodes.new_tensor([1 / 6, 2 / 3, 1 / 6])
 
 
 class Likelihood(NamedTuple):
@@ -60,6 +60,17 @@ class Likelihood(NamedTuple):
     @classmethod
     def of_cells(cls, markers: Markers, cells: Intervals) -> "Likelihood":
         return cls.of(markers, cells.lower if cells.complete else cells.filled(0), measured_in(cells), cells.bounded)
+
+    def rows(self, rows: Tensor) -> "Likelihood":
+        """Some of them, in order."""
+        (_, n, p), bounded = self.values.shape, self.bounded
+        if len(bounded.cells):
+            new = rows.new_full((n,), -1).index_copy_(0, rows, torch.arange(len(rows), device=rows.device))
+            bounded = bounded.where(nonzero(new[bounded.rows % n] >= 0))
+            own = bounded.rows // n * len(rows) + new[bounded.rows % n]
+            bounded = bounded._replace(rows=own, cells=own * p + bounded.markers % p)
+        values, measured = _rows((self.values, self.measured), rows)
+        return self._replace(values=values, measured=measured, bounded=bounded)
 
     def bounded_noise(self, signal: Tensor) -> Truncated:
         """The noise of each censored or ordinal cell, given each of the signals (..., B, n, p)."""
@@ -121,7 +132,7 @@ class Prior(Protocol):
 
 def times(matrices: Tensor, vectors: Tensor) -> Tensor:
     """Each row's flattened matrix (B, n, m^2) times its vector."""
-    return (matrices.unflatten(2, (-1, vectors.shape[2])) * vectors[:, :, None]).sum(3)
+    return (matrices.unflatten(2, (-1, vectors.shape[2])) @ vectors[..., None])[..., 0]
 
 
 class StandardNormal:
@@ -146,48 +157,51 @@ class StandardNormal:
 
 
 class Expected(NamedTuple):
-    """A row's bound under q, and what its derivatives are made of. A gap's terms are 0."""
+    """Each cell's terms under q, of which the bound's derivatives are made. A gap's are 0."""
 
-    bound: Tensor  # (B, n, 1), without the measured cells' normalising constants
     slope: Tensor  # (B, n, p): E d log p / du
     curvature: Tensor  # (B, n, p): -E d^2 log p / du^2
     squares: Tensor  # (B, n, p): E noise^2, less 1 in a censored or ordinal cell
     nodes: Tensor  # (3, B, n, p): the index at each node
+    pieces: Tensor  # (3, B, n, p): the piece of its curve that it falls in
     residuals: Tensor  # (3, B, n, p): the expected noise there
 
 
-def expect(cells: Likelihood, q: Marginals) -> Expected:
+def expect(cells: Likelihood, q: Marginals) -> tuple[Tensor, Expected]:
+    """Each row's bound (B, n, 1), without the measured cells' normalising constants, and its cells' terms."""
     points, weights = quadrature(q.mean.device)
-    variance = torch.bmm(q.covariance, cells.squares.mT).clamp_min_(TINY)
-    sharpness = variance.rsqrt()
-    nodes = torch.addcmul(torch.bmm(q.mean, cells.directions.mT), points, variance.mul_(sharpness))
-    signal, slopes = cells.curves.at(nodes)
+    sd = torch.bmm(q.covariance, cells.squares.mT).clamp_min_(TINY).sqrt_()
+    nodes = torch.addcmul(torch.bmm(q.mean, cells.directions.mT), points, sd)
+    signal, slopes = cells.curves.at(nodes, pieces := cells.curves.pieces(nodes))
     noise = cells.bounded_noise(signal) if len(places := cells.bounded.cells) else None
     residuals = torch.sub(cells.values, signal, out=signal)
     if cells.measured is not None:
         residuals *= cells.measured
-    squares = misfit = (weights[0] @ residuals.square().flatten(1)).view_as(variance)
+    squares = misfit = _mean_square(residuals)
     if noise is not None:
         # The derivatives of an interval's log probability are those of a measured cell, averaged over the interval.
         residuals.flatten(1).index_copy_(1, places, noise.mean)
-        misfit = put_(squares.clone(), places, -2 * weights[0] @ noise.log_mass)
-        put_(squares, places, weights[0] @ (noise.mean.square() + noise.variance) - 1)
+        misfit = put_(squares.clone(), places, -2 * weights @ noise.log_mass)
+        put_(squares, places, weights @ (noise.mean.square() + noise.variance) - 1)
     # Stein's identity gives the second derivative from the first: E f''(u) = E x f'(u) / sd.
-    slope, curvature = (weights @ slopes.mul_(residuals).flatten(1)).view(2, *variance.shape)
+    below, middle, above = slopes.mul_(residuals)
+    curvature = (below - above).div_(sd).div_(2 * math.sqrt(3))
+    slope = below.lerp_(above, 1 / 2).lerp_(middle, 2 / 3)
     bound = misfit.sum(2, keepdim=True).mul_(-0.5).sub_(q.divergence)
-    return Expected(bound, slope, curvature.mul_(sharpness), squares, nodes, residuals)
+    return bound, Expected(slope, curvature, squares, nodes, pieces, residuals)
 
 
-def towards(cells: Likelihood, sites: Sites, q: Marginals, now: Expected) -> tuple[Sites, Tensor, Tensor]:
-    """A natural-gradient step of each row, and the bound's derivatives in its mean and precision. At full length,
+def _mean_square(values: Tensor) -> Tensor:
+    below, middle, above = values
+    return below.square().addcmul_(above, above).addcmul_(middle, middle, value=4).div_(6)
 
-    precision <- sum_j curvature_j direction_j direction_j'
-    shift <- sum_j slope_j direction_j + precision mean
-    """
-    change = torch.baddbmm(sites.precision, now.curvature, cells.squares, beta=-1)
-    gradient = torch.baddbmm(times(sites.precision, q.mean).sub_(sites.shift), now.slope, cells.directions)
-    shift = torch.addcmul(sites.shift, sites.length, times(change, q.mean).add_(gradient))
-    return Sites(shift, torch.addcmul(sites.precision, sites.length, change), sites.length), gradient, change
+
+class Step(NamedTuple):
+    """Where a row's next step leads."""
+
+    sites: Sites
+    q: Marginals
+    promised: Tensor  # (B, n, 1): its gain, if the bound were straight
 
 
 class Search(NamedTuple):
@@ -195,32 +209,53 @@ class Search(NamedTuple):
 
     sites: Sites
     q: Marginals
-    now: Expected
+    bound: Tensor  # (B, n, 1)
+    gradient: Tensor  # (B, n, m): the bound's, in q's mean
+    change: Tensor  # (B, n, m^2): of the site's precision, in a full step
 
     @classmethod
-    def at(cls, cells: Likelihood, prior: Prior, sites: Sites) -> "Search":
-        return cls(sites, q := prior.marginals(sites), expect(cells, q))
+    def at(cls, cells: Likelihood, sites: Sites, q: Marginals) -> tuple["Search", Expected]:
+        bound, terms = expect(cells, q)
+        gradient = torch.baddbmm(times(sites.precision, q.mean).sub_(sites.shift), terms.slope, cells.directions)
+        change = torch.baddbmm(sites.precision, terms.curvature, cells.squares, beta=-1)
+        return cls(sites, q, bound, gradient, change), terms
 
-    def step(self, cells: Likelihood, prior: Prior) -> tuple["Search", Tensor]:
-        """One step, and the bound's slope along it.
+    def propose(self, prior: Prior) -> Step:
+        """A natural-gradient step of each row. At full length,
 
-        A step that does not help is not taken. The next one's length goes by how much of its promise it kept.
+        precision <- sum_j curvature_j direction_j direction_j'
+        shift <- sum_j slope_j direction_j + precision mean
         """
-        sites, gradient, change = towards(cells, *self)
-        new = Search.at(cells, prior, sites)
-        promised = (gradient * (new.q.mean - self.q.mean)).sum(2, keepdim=True)
-        promised.sub_((change * (new.q.covariance - self.q.covariance)).sum(2, keepdim=True), alpha=0.5)
-        promised, gain = prior.together(promised).abs_(), prior.together(new.now.bound - self.now.bound)
+        shift, precision, length = self.sites
+        shift = torch.addcmul(shift, length, times(self.change, self.q.mean).add_(self.gradient))
+        q = prior.marginals(sites := Sites(shift, torch.addcmul(precision, length, self.change), length))
+        promised = (q.mean - self.q.mean).mul_(self.gradient).sum(2, keepdim=True)
+        promised.sub_((q.covariance - self.q.covariance).mul_(self.change).sum(2, keepdim=True), alpha=0.5)
+        return Step(sites, q, prior.together(promised).abs_())
+
+    def take(self, step: Step, cells: Likelihood, prior: Prior) -> tuple["Search", Expected, Tensor]:
+        """The searches after the step, the cells' terms at its end, and the rows that stayed because it did not help.
+
+        The next step's length goes by how much of its promise this one kept.
+        """
+        new, terms = Search.at(cells, step.sites, step.q)
+        gain = prior.together(new.bound - self.bound)
         # Lengths change by fixed factors, so that rounding errors do not grow from step to step.
-        poor, good = ~(gain > 0.25 * promised - 1e-12), gain > 0.6 * promised - 1e-12
-        length = (sites.length * torch.ones_like(gain).masked_fill_(good, 1.5).masked_fill_(poor, 0.5)).clamp_max_(1)
-        if len(back := (~(gain > -1e-12)).flatten().nonzero()[:, 0]):
-            combine(partial(_take_back_, back), new, self)
-        return new._replace(sites=new.sites._replace(length=length)), promised / sites.length
+        poor, good = ~(gain > 0.25 * step.promised - 1e-12), gain > 0.6 * step.promised - 1e-12
+        length = torch.ones_like(gain).masked_fill_(good, 1.5).masked_fill_(poor, 0.5).mul_(step.sites.length)
+        stayed = nonzero(~(gain > -1e-12))
+        new = restore_(new, self, stayed)
+        return new._replace(sites=new.sites._replace(length=length.clamp_max_(1))), terms, stayed
 
 
-def _take_back_(rows: Tensor, new: Tensor, old: Tensor) -> Tensor:
-    return new.flatten(-3, -2).index_copy_(-2, rows, old.flatten(-3, -2).index_select(-2, rows))
+def restore_(new: Tree, old: Tree, rows: Tensor) -> Tree:
+    """Put back some rows, counted through all members, of tensors (..., B, n, any)."""
+
+    def put_back_(new: Tensor, old: Tensor) -> Tensor:
+        new.flatten(-3, -2).index_copy_(-2, rows, old.flatten(-3, -2).index_select(-2, rows))
+        return new
+
+    return combine(put_back_, new, old) if len(rows) else new
 
 
 def straight_sites(markers: Markers, cells: Intervals) -> Sites:
@@ -242,24 +277,34 @@ def infer(markers: Markers, cells: Intervals) -> tuple[Marginals, Tensor]:
     return q, bound + (constants.sum(1, keepdim=True) if measured is None else measured @ constants)
 
 
-def settle(
-    markers: Markers, cells: Intervals, prior: Prior, search: Search | None = None, steps: int = MOST_STEPS
-) -> tuple[Sites, Marginals, Tensor]:
-    """A row that has settled takes steps of length 0. Once a quarter have, the others go on without them."""
-    likelihood = Likelihood.of_cells(markers, cells)
-    search = search or Search.at(likelihood, prior, straight_sites(markers, cells))
-    for remaining in reversed(range(steps)):
-        search, promised = search.step(likelihood, prior)
-        length = search.sites.length.mul_(promised > SETTLED)
-        rows = length.any(0)[:, 0].nonzero()[:, 0]
-        if not len(rows):
-            break
-        if 4 * len(rows) <= 3 * length.shape[1] and length.numel() > 100:
-            theirs = combine(partial(torch.index_select, dim=-2, index=rows), search)
-            settled = settle(markers, cells.rows(rows), prior.rows(rows), theirs, remaining)
-            whole = search.sites, search.q, search.now.bound
-            return combine(lambda whole, part, rows=rows: whole.index_copy(1, rows, part), whole, settled)
-    return search.sites, search.q, search.now.bound
+def settle(markers: Markers, cells: Intervals, prior: Prior) -> tuple[Sites, Marginals, Tensor]:
+    """Each row's site, q and bound. A row ends with a step that promises so little that it is taken on trust."""
+    likelihood, sites = Likelihood.of_cells(markers, cells), straight_sites(markers, cells)
+    search = Search.at(likelihood, sites, prior.marginals(sites))[0]
+    places, ended = torch.arange(cells.shape[1], device=sites.shift.device), []
+    for _ in range(MOST_STEPS):
+        step = search.propose(prior)
+        settled = (step.promised <= SETTLED * step.sites.length) & prior.together(step.q.divergence).isfinite()
+        if settled.any():
+            # In a batch, a row goes on for the other members, and takes steps of length 0 in those where it has settled.
+            sites, rows = step.sites._replace(length=step.sites.length * ~settled), nonzero(settled.all(0))
+            step = step._replace(sites=sites)
+            ended.append((places[rows], *_rows((sites, step.q, search.bound), rows)))
+            if not len(rows := nonzero(~settled.all(0))):
+                break
+            search = search._replace(bound=search.bound.masked_fill(settled, -torch.inf))
+            (search, step), places = _rows((search, step), rows), places[rows]
+            likelihood, prior = likelihood.rows(rows), prior.rows(rows)
+        search = search.take(step, likelihood, prior)[0]
+    else:
+        ended.append((places, search.sites, search.q, search.bound))
+    order = torch.cat([part[0] for part in ended])
+    order = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order), device=order.device))
+    return _rows(combine(lambda *parts: torch.cat(parts, 1), *(part[1:] for part in ended)), order)
+
+
+def _rows(parts: Tree, rows: Tensor) -> Tree:
+    return combine(lambda part: part[0].index_select(0, rows)[None] if len(part) == 1 else part[:, rows], parts)
 
 
 def variances(markers: Markers, cells: Intervals, q: Marginals, axes: Tensor) -> Tensor:

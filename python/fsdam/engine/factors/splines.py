@@ -58,7 +58,8 @@ def basis(device: torch.device) -> Basis:
 
 
 def piece_of(u: Tensor) -> Tensor:
-    return (u + (REACH + SPACING)).mul_(1 / SPACING).nan_to_num_().clamp_(0, KNOTS).int()
+    """From 0 to KNOTS, also for NaN."""
+    return torch.add(u.new_tensor(REACH / SPACING + 1), u, alpha=1 / SPACING).clamp_(0, KNOTS).int().clamp_(0, KNOTS)
 
 
 def basis_at(u: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,12 +84,12 @@ class Splines(NamedTuple):
         return cls(coefficients.flatten(1), first.view(len(slopes), 1, -1))
 
     def pieces(self, u: Tensor) -> Tensor:
-        """The place of the piece that each of u (..., B, n, p) falls in, flattened."""
-        return piece_of(u).add_(self.first).flatten()
+        """The place of the piece that each of u (..., B, n, p) falls in."""
+        return piece_of(u).add_(self.first)
 
     def at(self, u: Tensor, pieces: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """g(u) and g'(u)."""
-        pieces = self.pieces(u) if pieces is None else pieces
+        pieces = (self.pieces(u) if pieces is None else pieces).flatten()
         constant, linear, quadratic = (row.index_select(0, pieces).view(u.shape) for row in self.coefficients)
         linear.addcmul_(quadratic, u)
         return constant.addcmul_(linear, u), linear.addcmul_(quadratic, u)
@@ -111,7 +112,7 @@ class Splines(NamedTuple):
         """The derivatives of the sum of of_values * g(u) + of_slopes * g'(u), in the means and in the knots' slopes."""
         linear = of_values * u if of_slopes is None else torch.addcmul(of_slopes, of_values, u)
         quadratic = linear * u if of_slopes is None else (linear + of_slopes).mul_(u)
-        sums, pieces = torch.zeros_like(self.coefficients), pieces.long()
+        sums, pieces = torch.zeros_like(self.coefficients), pieces.flatten().long()
         for row, terms in zip(sums, (of_values, linear, quadratic), strict=True):
             row.scatter_add_(0, pieces, terms.flatten())
         sums, members = sums.view(3, -1, PIECES), (len(self.first), -1)

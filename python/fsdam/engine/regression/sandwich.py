@@ -13,8 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.factors.objective import Point
-from fsdam.engine.factors.posterior import Likelihood, Prior, Search, Sites, towards
+from fsdam.engine.factors.objective import Advance, Point
+from fsdam.engine.factors.posterior import Expected, Likelihood, Prior, Search, Sites
 from fsdam.engine.numerics.solvers import TINY
 
 from .objective import RegressionObjective
@@ -26,14 +26,14 @@ ACCURACY = 0.002  # the share of a variance that one more direction may still pr
 NEW_DIRECTIONS, MOST_ROUNDS = 3, 40
 
 
-def following(steps: int) -> Callable[[Likelihood, Prior, Sites], Search]:
+def following(steps: int) -> Advance:
     """So many steps of fixed lengths, which makes the result a smooth function of the parameters."""
 
-    def advance(cells: Likelihood, prior: Prior, sites: Sites) -> Search:
-        search = Search.at(cells, prior, sites)
+    def advance(cells: Likelihood, prior: Prior, sites: Sites) -> tuple[Search, Expected]:
+        found = Search.at(cells, sites, prior.marginals(sites))
         for _ in range(steps):
-            search = Search.at(cells, prior, towards(cells, *search)[0])
-        return search
+            found = Search.at(cells, *found[0].propose(prior)[:2])
+        return found
 
     return advance
 
