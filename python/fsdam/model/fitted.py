@@ -21,7 +21,7 @@ from fsdam.plan import reading, units
 from fsdam.plan.entries import scale_names
 from fsdam.plan.plan import Plan, open_ends
 from fsdam.support.messages import InputError, listing, word
-from fsdam.support.resources import pick_device
+from fsdam.support.resources import on_device
 from fsdam.tables import table
 from fsdam.tables.covariates import require_known
 from fsdam.tables.table import Columns, Table
@@ -261,15 +261,18 @@ class Model:
     def _by_blocks(self, n: int, width: int, work: Callable[[Scorer, slice, torch.device], np.ndarray]) -> np.ndarray:
         """Blocks may run at the same time."""
         p = len(self.columns.kept)
-        device = pick_device(self.options.device, n, 2e-9 * n * p * self.n_components)
         result = np.empty((n, width))
-        with computing(n * p):
+
+        def fill_on(device: torch.device) -> None:
             scorer = self.scorer if device == CPU else combine(lambda part: part.to(device), self.scorer)
 
             def fill(rows: slice) -> None:
                 result[rows] = work(scorer, rows, device)
 
             list(over_blocks(fill, row_blocks((n, p), device) if n else [], device))
+
+        with computing(n * p):
+            on_device(self.options.device, n, 2e-9 * n * p * self.n_components, fill_on)
         return result
 
 

@@ -1,8 +1,10 @@
 """From a table and options to a fitted model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fsdam.engine.gaussian.effects import Effects
@@ -13,10 +15,10 @@ from fsdam.engine.numerics.ranks import quantiles
 from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.observation.imputation import fit_predictor
-from fsdam.engine.observation.method import Fit, Goal
+from fsdam.engine.observation.method import Fit, Goal, Remark
 from fsdam.engine.observation.misfit import fit_misfit, judging_components
 from fsdam.support.messages import DimensionError, word
-from fsdam.support.resources import pick_device, progress, require_memory
+from fsdam.support.resources import on_device, progress, require_memory
 from fsdam.tables.covariates import Term, remembered
 
 from . import costs
@@ -48,16 +50,23 @@ def train(options: Options, planned: Planned) -> tuple[Model, np.ndarray]:
     """Check everything, then train. Returns the model, and the scores of the rows that it scored on the way."""
     training = planned.training
     options = options.settled(training.columns)
-    method, (n, p) = method_of(options, planned), training.values.shape
-    asked = options.count or p
+    n, p = training.values.shape
     require_memory(
         costs.fit_bytes(options, n, p),
         f"A fit of {n:,} rows and {p:,} variables with these options",
         "Use fewer components, rows"
         + (f", starts or {word('hidden_units')}." if isinstance(options, NetworkOptions) else " or variables."),
     )
-    device = pick_device(options.device, n, min(asked, p) * costs.cpu_seconds(options, n, p))
-    with computing(n * p), progress(min(asked, n - 1, p), "component", options.verbose) as tick:
+    seconds = min(options.count or p, p) * costs.cpu_seconds(options, n, p)
+    model, scores, remarks = on_device(options.device, n, seconds, partial(_train_on, options, planned))
+    warn_of_fit(model, remarks)
+    return model, scores
+
+
+def _train_on(options: Options, planned: Planned, device: torch.device) -> tuple[Model, np.ndarray, list[Remark]]:
+    training = planned.training
+    method, (n, p) = method_of(options, planned), training.values.shape
+    with computing(n * p), progress(min(options.count or p, n - 1, p), "component", options.verbose) as tick:
         tick(0)
         roles = roles_of(training.columns.terms)
         prepared = prepare_members(options, roles, planned.cells(), training.weights[None], device, tick)
@@ -65,8 +74,7 @@ def train(options: Options, planned: Planned) -> tuple[Model, np.ndarray]:
         goal = Goal(len(pca), options.share, options.count is not None)
         fitted = method.fit(prepared, goal, Starts(options.random_state, (0,)), tick)
         model = model_of_fit(options, planned, fitted, pca[: len(fitted.solutions)])
-    warn_of_fit(model, fitted.remarks)
-    return model, fitted.scores[0].cpu().numpy()
+        return model, fitted.scores[0].cpu().numpy(), fitted.remarks
 
 
 def checked_spectrum(options: Options, sample: Sample) -> Spectrum:

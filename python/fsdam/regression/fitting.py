@@ -13,8 +13,10 @@ from fsdam.engine.gaussian.effects import Role
 from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.observation.method import Remark
+from fsdam.engine.regression.method import Regression as Found
+from fsdam.engine.regression.method import Regression as Found
 from fsdam.engine.regression.method import Target, regress
-from fsdam.engine.regression.posteriors import posteriors
+from fsdam.engine.regression.posteriors import Posteriors, posteriors
 from fsdam.model import costs
 from fsdam.model.fitted import Model
 from fsdam.model.fitting import checked_spectrum, model_of_fit
@@ -25,7 +27,7 @@ from fsdam.model.remarks import warn_of_fit
 from fsdam.plan import reading
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, listing, warn, word
-from fsdam.support.resources import pick_device, progress, require_memory
+from fsdam.support.resources import on_device, progress, require_memory
 
 from . import variances
 from .design import Design
@@ -73,8 +75,8 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
     planned = Planned(study.training, planned.plan)
     (n, p), m, columns = study.training.values.shape, options.n_components, study.training.columns
     require_memory(costs.fit_bytes(options, n, p), f"A regression of {n:,} rows and {p:,} markers", "Use fewer rows.")
-    device = pick_device(options.device, n, 4 * m * costs.cpu_seconds(options, n, p))
-    with computing(n * p, gradients=True), progress(1, "regression", options.verbose) as tick:
+
+    def estimate(device: torch.device) -> tuple[Model, list[Remark], Found, Posteriors]:
         terms = study.terms(study.training.rows, device)
         # The markers' own plate effects are estimated beside the formula's terms, so that they take nothing from those.
         cells, roles = planned.cells(), roles_of(columns.terms)
@@ -93,7 +95,11 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         everyone = study.terms(study.order, device)
         cells = cells_of(study.training.table.take(study.order), columns, planned.plan).rows(slice(None), device)
         posterior = posteriors(found, prepared.observer.read(cells), everyone)
-        found, posterior = combine(lambda part: part.cpu(), (found, posterior))
+        return refitted, fitted.remarks, *combine(lambda part: part.cpu(), (found, posterior))
+
+    with computing(n * p, gradients=True), progress(1, "regression", options.verbose) as tick:
+        seconds = 4 * m * costs.cpu_seconds(options, n, p)
+        refitted, remarks, found, posterior = on_device(options.device, n, seconds, estimate)
 
     # Back to the table's order of rows, and to the formulas' own columns.
     back, names, k = np.argsort(study.order), refitted.component_names, len(formulas.fixed.names)
@@ -113,7 +119,7 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         mixing @ posterior.effect_covariances.numpy() @ mixing.T,
     )
     agreement = pd.Series(_agreement(model, data, study, scores), pd.Index(names, name="component"), name="agreement")
-    _warn(refitted, fitted.remarks, agreement)
+    _warn(refitted, remarks, agreement)
     return Regression(
         coefficient_table(estimates, level),
         term_table(estimates),

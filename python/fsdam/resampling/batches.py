@@ -21,7 +21,7 @@ from fsdam.model import costs
 from fsdam.model.options import Options
 from fsdam.support import checks
 from fsdam.support.messages import DataWarning, InputError, UnfinishedWarning, listing, warn, word
-from fsdam.support.resources import memory_left, pick_device, progress, require_memory
+from fsdam.support.resources import memory_left, on_device, progress, require_memory
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
@@ -50,19 +50,37 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
         n_jobs = checks.whole("n_jobs", n_jobs, -1, 10_000) or None
     each = costs.replicate_bytes(options, n, p, m)
     require_memory(each, "One replicate", f"Use fewer rows, starts or {word('hidden_units')}.")
-    size, client = (count * n, count * m * costs.cpu_seconds(options, n, p)), _dask_client()
-    # A Dask worker's GPUs are not this machine's, so it settles the choice for itself.
-    choice = options.device if client else str(pick_device(options.device, *size))
-    kind = "cuda" if choice.startswith("cuda") else "cpu"
+    size = (count * n, count * m * costs.cpu_seconds(options, n, p))
+
+    def fit_all(choice: str, n_jobs: int | None) -> Arrays:
+        # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
+        batch = _Batch(job, choice, size, n * p, get_ident(), token_hex(8))
+        with progress(count, unit, options.verbose) as report:
+            return _in_batches(batch, count, each, n_jobs, report)
+
+    if _dask_client():  # a worker's GPUs are not this machine's, so it settles the choice for itself
+        stacked = fit_all(options.device, n_jobs or -1)
+    else:
+        stacked = on_device(options.device, *size, lambda device: fit_all(str(device), n_jobs))
+    if 2 * (done := len(stacked.get("number", ()))) <= count:
+        raise FloatingPointError(f"Only {done:,} of {count:,} {unit}s could be fitted. Use fewer components.")
+    if done < count:
+        warn(f"{count - done:,} of {count:,} {unit}s had a singular fit, and are left out.", DataWarning)
+    if unfinished := int((~stacked.pop("converged")).sum()):
+        warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
+    return stacked
+
+
+def _in_batches(batch: "_Batch", count: int, each: float, n_jobs: int | None, report: Callable[[int], None]) -> Arrays:
+    """Share out `count` replicates of `each` bytes, and stack the arrays of those that could be fitted."""
+    kind = "cpu" if batch.choice in ("auto", "cpu") else "cuda"
     n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[kind])))
     edges = np.linspace(0, count, n_batches + 1).round().astype(int)
     fitting_at_once = int(memory_left()[0] / 2 // max(each, BATCH_BYTES[kind]))
-    workers = -1 if client else 1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once))
-    # Each task holds its own data: as arguments it would be scattered to one Dask worker, and lost with it.
-    batch = _Batch(job, partial(pick_device, choice, *size), n * p, get_ident(), token_hex(8))
+    workers = 1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once))
     tasks = (delayed(partial(batch, range(*ends)))() for ends in pairwise(edges))
     stacked, done = Arrays(), 0
-    with progress(count, unit, options.verbose) as report, _abandoning(batch.call):
+    with _abandoning(batch.call):
         # Threads share the data and start at once; PyTorch releases the interpreter lock as it computes.
         parallel = Parallel(n_jobs or workers, prefer="threads", batch_size=1, return_as="generator")
         for parts, stop in zip(parallel(tasks), edges[1:], strict=True):
@@ -73,14 +91,7 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
                     stacked[name][done : done + len(array)] = array
                 done += len(arrays["number"])
             report(int(stop))
-    if 2 * done <= count:
-        raise FloatingPointError(f"Only {done:,} of {count:,} {unit}s could be fitted. Use fewer components.")
-    if done < count:
-        warn(f"{count - done:,} of {count:,} {unit}s had a singular fit, and are left out.", DataWarning)
-    stacked = {name: array[:done] for name, array in stacked.items()}
-    if unfinished := int((~stacked.pop("converged")).sum()):
-        warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
-    return stacked
+    return {name: array[:done] for name, array in stacked.items()}
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,8 @@ class _Batch:
     """What a worker does with some replicates."""
 
     job: Job
-    device: Callable[[], torch.device]
+    choice: str  # of device
+    size: tuple[int, float]  # of the whole job, in rows and CPU seconds
     cells: int  # of one replicate
     caller: int  # the thread that waits for the results
     call: str
@@ -98,7 +110,7 @@ class _Batch:
         try:
             with suppress(InterruptedError):  # and free its tensors while the caller still waits
                 give_up_if_abandoned(0)
-                return self._halving(replicates, self.device())
+                return on_device(self.choice, *self.size, partial(self._halving, replicates))
             return []
         finally:
             _serving.pop(get_ident(), None)

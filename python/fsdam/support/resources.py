@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import torch
@@ -16,11 +16,13 @@ from fsdam.engine.machine.runtime import CPU, gpu, has_gpu
 
 from .blas import restore_blas
 from .checks import refuse
-from .messages import InputError, word
+from .messages import InputError, warn, word
 
 PATIENCE = 2.0  # seconds before progress is shown unasked
 FRAME_SECONDS = 0.2  # between the frames of a bar
 LINE_SECONDS = 60.0  # between the lines of a log
+
+Result = TypeVar("Result")
 
 restore_blas()
 
@@ -47,6 +49,20 @@ def pick_device(choice: str, rows: int, cpu_seconds: float) -> torch.device:
             f"or full, or this build of PyTorch has no kernels for it. Choose another, or {word(cpu)}."
         )
     return gpu(index)
+
+
+def on_device(choice: str, rows: int, cpu_seconds: float, work: Callable[[torch.device], Result]) -> Result:
+    """Do the `work` where `pick_device` says. If a GPU that the user did not ask for fails, do it again on the CPU."""
+    device = pick_device(choice, rows, cpu_seconds)
+    try:
+        return work(device)
+    except (RuntimeError, MemoryError, FloatingPointError) as error:
+        if choice != "auto" or device == CPU:
+            raise
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+    # Outside the handler, whose traceback holds the card's tensors.
+    warn(f"The GPU failed ({cause}), so the work is done again on the CPU.", RuntimeWarning)
+    return work(CPU)
 
 
 def device_at_hand(choice: str) -> str:

@@ -96,7 +96,7 @@ def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
 
 def home(n_bytes: int, device: torch.device) -> torch.device:
     """Where data of this size should live: on the device if it fits well, else on the host."""
-    if device.type == "cuda" and PEAK_COPIES * n_bytes > torch.cuda.mem_get_info(device)[0]:
+    if device != CPU and PEAK_COPIES * n_bytes > torch.cuda.mem_get_info(device)[0]:
         return CPU
     return device
 
