@@ -81,14 +81,19 @@ has no influence, and is still scored.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
 
-\item{transformation}{\code{"auto"} chooses each marker's scale, floor, ceiling, fences and codes: see \link{fsdam_plan}.
-\code{"log"} does the same with the scale given, and \code{"none"} takes the values as they come. Or a vector of those and
-\code{"ordinal"}, named by variable; or a fit's \code{plan}, edited or not. The default, also
-for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
-\code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+\item{transformation}{How each marker is read: one of these for all markers, or a vector of them named by marker.
+\itemize{
+\item \code{"auto"} chooses the scale, floor, ceiling, fences and codes.
+\item \code{"log"}, or a shifted log such as \code{"log(x + 5)"}, fixes the scale and chooses the rest.
+\item \code{"ordinal"} takes the values as ordered levels.
+\item \code{"none"} takes the values as they come, with no fences or codes.
+}
 
-\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
-or beyond a limit is censored there.}
+Or a fit's \code{\link[=fsdam_plan]{plan}}, edited or not, which repeats all of that fit's decisions. The default, also for
+the markers that a vector leaves out, is \code{"auto"}. It is \code{"none"} if \code{scale = FALSE}, and in \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+
+\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell beyond a limit is
+censored there. So is a cell at the limit, unless the training rows have others beyond it.}
 
 \item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
 or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
@@ -122,18 +127,20 @@ total, and the root of the variance that each explains.}
 }
 }
 \description{
-Finds components one after another, such that every variable rises or falls with the newest one
-when the earlier ones are held fixed: the forward stepwise deep autoencoder (FS-DAM) of Fong and Xu
-(2021). The arguments up to \code{verbose}, and the first six fields of the result, are those of CRAN's
-FSDAM package.
+Summarises a panel of markers by a few scores, as \code{\link[=prcomp]{prcomp()}} does, but with curves in place of straight lines. The
+components are found one after another, and every marker rises or falls with the newest one when the earlier ones are
+held fixed. This is the forward stepwise deep autoencoder (FS-DAM) of Fong and Xu (2021).
 }
 \details{
-The \code{"exact"} method is monotone and uncorrelated by construction. It takes a panel as the laboratory
-exported it: raw scales, detection limits, ordinal items, and missing values, which it assumes
-are missing at random. It keeps every measured value, and \code{fit$plan} shows what it decided about each marker.
-A value below a detection limit is not missing: give it as \code{"<0.5"}, or name
-the limit in \code{lower}. The \code{"published"} method is the paper's penalised recipe, for reproducing earlier
-work; see \code{vignette("from-cran", "fsdamr")}.
+Give the panel as the laboratory exported it, with its raw scales, detection limits, ordinal items and gaps. Every
+measured value is kept, and \code{\link[=fsdam_plan]{fit$plan}} shows what was decided about each marker. Gaps are taken to be
+missing at random. A value below a detection limit is not missing: give it as \code{"<0.5"}, or name the limit in \code{lower}.
+
+To test whether the components differ between arms or change with time, give the fit to \code{\link[=fsdam_regress]{fsdam_regress()}}.
+
+The default \code{"exact"} method is monotone and uncorrelated by construction. The \code{"published"} method is the paper's
+penalised recipe, for reproducing earlier work; see \code{vignette("from-cran", "fsdamr")}. The arguments up to \code{verbose},
+and the first six fields of the result, are those of CRAN's FSDAM package.
 
 The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \strong{That file holds the participants' data}, in
 \code{data}, \code{code} and \code{prediction}. \code{\link[=fsdam_save]{fsdam_save()}} writes the model alone.
@@ -141,7 +148,7 @@ The result holds plain arrays, so \code{\link[=saveRDS]{saveRDS()}} works. \stro
 \examples{
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
-fit <- fsdam(markers, opt_numCode = 3)
+fit <- fsdam(markers, n_components = 3)
 fit
 plot(fit, "decoder.func", k = 1)
 predict(fit, markers[1:3, ])
@@ -152,5 +159,6 @@ Fong, Y. and Xu, J. (2021). Forward stepwise deep autoencoder-based monotone non
 dimensionality reduction methods. \emph{Journal of Computational and Graphical Statistics} 30, 519-529.
 }
 \seealso{
-\code{\link[=plot.fsdam]{plot.fsdam()}}, \code{\link[=predict.fsdam]{predict.fsdam()}}, \code{\link[=summary.fsdam]{summary.fsdam()}}, \code{\link[=fsdam_cv]{fsdam_cv()}}, \code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}
+\code{\link[=plot.fsdam]{plot.fsdam()}}, \code{\link[=predict.fsdam]{predict.fsdam()}}, \code{\link[=summary.fsdam]{summary.fsdam()}}, \code{\link[=fsdam_regress]{fsdam_regress()}}, \code{\link[=fsdam_cv]{fsdam_cv()}},
+\code{\link[=fsdam_bootstrap]{fsdam_bootstrap()}}
 }

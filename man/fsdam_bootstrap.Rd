@@ -47,9 +47,13 @@ participant's visits, are drawn within strata. Strata of one unit are pooled, wi
 coefficients, to get intervals that include the components' uncertainty. It is called for the fit and
 then for each replicate, with the numbers of the rows drawn (repeats included), their weights (or ones),
 and a data frame of their normal scores under that replicate's fit. A replicate in which it stops or
-is not finite is counted and left out, with a warning. It may take two more arguments, by name. \code{clusters}
-labels the drawn clusters, so that a participant who is drawn twice is two participants to a mixed model. \code{model}
-is the replicate's fit, for \code{predict(model, newdata, type)} with the types \code{"code"}, \code{"normal"} and \code{"se"}.}
+is not finite is counted and left out, with a warning. After those three it may name two more arguments:
+\itemize{
+\item \code{clusters} labels the drawn rows' clusters, so that a participant who is drawn twice is two participants to a
+mixed model.
+\item \code{model} is the replicate's fit, for \code{predict(model, newdata, type)} with the types \code{"code"}, \code{"normal"} and
+\code{"se"}. It can score a follow-up visit.
+}}
 }
 \value{
 A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsdam_bootstrap]{plot()} methods:
@@ -69,11 +73,15 @@ component, and the error.}
 }
 }
 \description{
-Refits the model to resampled rows. Each replicate's components are matched to the fit's by their
-Spearman correlations. A replicate depends on the seed and its number alone, not on the workers.
-The model's own figures get bias-corrected normal intervals, and a \code{statistic} gets percentile ones, which at 95\%
-need 39 replicates. Use it where the components predict an outcome. To test whether they differ between arms or
+Refits the model to resampled rows, to show how well its components are determined. With \code{statistic}, it also gives
+intervals for an analysis in which the components predict an outcome. To test whether they differ between arms or
 change with time, use \code{\link[=fsdam_regress]{fsdam_regress()}}.
+}
+\details{
+Every replicate uses the fit's \link[=fsdam_plan]{plan}, and its components are matched to the fit's by their Spearman
+correlations. A replicate depends only on the seed and its number, so the workers do not change the result. The
+model's own figures get bias-corrected normal intervals. A \code{statistic} gets percentile intervals, which at 95\% need
+at least 39 replicates.
 }
 \examples{
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}

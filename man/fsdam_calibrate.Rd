@@ -37,5 +37,10 @@ study <- cbind(fsdam_simulate(seed = 1)$data, plate = rep(c("A", "B", "C", "D", 
 fit <- fsdam(subset(study, plate != "E"), 3, adjust = "plate")
 fit <- fsdam_calibrate(fit, subset(study, plate == "E"))
 head(predict(fit, study))
+
+# Ten of the samples are run again on a plate that reads high.
+study$sample <- 1:250
+again <- transform(study[1:10, ], plate = "F", Y1 = Y1 + 0.3)
+fsdam_calibrate(fit, again, reference = study, by = "sample")$effects
 \dontshow{\}) # examplesIf}
 }

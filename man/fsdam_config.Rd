@@ -14,6 +14,11 @@ program and \code{python_version}, the versions of \code{torch} and \code{numpy}
 On first use reticulate downloads a Python and PyTorch of its own, unless the environment variable
 \code{RETICULATE_PYTHON} names one. This starts the engine and reports what it found.
 }
+\details{
+On macOS, PyTorch must start before any package that uses R's OpenMP, such as data.table or recipes. Otherwise fsdamr
+stops with an error, because the two copies of OpenMP would end the R session. Make \code{fsdamr::fsdam_config()} the first
+line of your script.
+}
 \examples{
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 fsdam_config()

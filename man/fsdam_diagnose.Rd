@@ -35,6 +35,9 @@ is both far out in its marker and far from what the rest of its row predicts. Th
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
 markers <- fsdam_simulate(seed = 1)$data
 markers[1, c("Y1", "Y5", "Y7")] <- markers[2, c("Y1", "Y5", "Y7")]
-subset(fsdam_diagnose(fsdam(markers, 3)), outlying)
+markers$Y2[5] <- 100 * markers$Y2[5]
+fit <- fsdam(markers, 3)
+subset(fsdam_diagnose(fit), outlying)
+fsdam_diagnose(fit, cells = TRUE)
 \dontshow{\}) # examplesIf}
 }

@@ -24,11 +24,15 @@ A list of copies of \code{newdata}, as \code{mitools::imputationList()} takes it
 a model to each with \code{\link[=lapply]{lapply()}}.
 }
 \description{
-Completes the table several times. Each gap and each declared censored cell is drawn within its limits, given the
-rest of its row and the table's other columns, as in mice. Each table also has its own draw of the markers' means and
-of their regression on one another and on those columns. The curves and the scales stay as they were fitted.
+Completes the table several times. Each gap, code and declared censored cell is drawn within its limits, given
+the rest of its row and the table's other columns, as in mice. Score a completed table with \code{\link[=predict.fsdam]{predict.fsdam()}}, which
+uses the drawn values and does not censor them again.
 }
 \details{
+The draws include the noise of each cell, and the uncertainty of the markers' means and of their regression on one
+another and on those columns. They do not include the uncertainty of the curves and the scales, which stay as they
+were fitted.
+
 An analysis of the completed tables is valid only if the draws knew its other variables, so keep its outcome and
 covariates in \code{newdata}. A message names the columns that were used.
 }

@@ -26,7 +26,8 @@ default the fit's own. A row with no marker measured takes no part, and is forec
 
 \item{random}{A formula of the subjects' random slopes, such as \code{~day}.}
 
-\item{weights}{Sampling weights, the same in all of a subject's rows. By default the fit's own, if \code{data} has its rows.}
+\item{weights}{Sampling weights, the same in all of a subject's rows. A weighted fit brings its own if \code{data}
+has its rows in their order, and otherwise asks for them.}
 
 \item{level}{The coverage of the intervals.}
 }
@@ -46,21 +47,25 @@ rows. They are drawn towards the regression, so do not test them.}
 }
 }
 \description{
-Fits one model of the markers and the study's design, and tests whether the factors differ between arms or change
-with time. Use it in place of \code{lm()} or \code{lmer()} on the scores, whose tests are far off where assays are near their
+Tests whether the factors differ between arms or change with time, in one model of the markers and the study's
+design. Use it in place of \code{lm()} or \code{lmer()} on the scores. Their tests can be far off where assays are near their
 floor, where plates are nested in arms, or where only some rows have the good assays.
 }
 \details{
-The markers, their plan, the \code{adjust} columns, and the factors' number and orientation come from \code{fit}. The links and
-curves of \code{\link[=monotone_factors]{monotone_factors()}} are refitted with the coefficients. Each factor has mean 0 and variance 1 over the
-weighted rows, so a coefficient is in standard deviations. Adjusted groups, such as plates, have random effects.
+The factors of a row are a linear function of its covariates, plus its subject's random intercept and slopes, plus
+normal noise. The markers measure the factors as in \code{\link[=monotone_factors]{monotone_factors()}}, whose links and curves are refitted with
+the coefficients. Each factor has mean 0 and variance 1 over the weighted rows, so a coefficient is in standard
+deviations.
 
-Standard errors are a sandwich by subject. They include what is uncertain of the links, the curves and the plates,
-and hold if the random part is wrong. The degrees of freedom are Satterthwaite's.
+The markers, their plan, and the factors' number and orientation come from \code{fit}. So do its \code{adjust} columns, which
+need not be in the formula: groups, such as plates, get random effects.
 
-An interaction is a statement about a scale, and here the scale is the one on which the factors are normal given the
-covariates. To see whether a finding rests on it, run the regression again on a
-\code{monotone_factors(flexibility = c(0, 1))}.
+The standard errors are robust, and take the subject as the unit. They include the uncertainty of the links, the
+curves and the plates. The degrees of freedom are few where the plates or the subjects are.
+
+An interaction is a statement about a scale. Here the scale is the one on which the factors are normal, given the
+covariates. \link[=predict.fsdam_regression]{summary()} tests each interaction again with straight curves, and says whether
+the answer changes.
 }
 \examples{
 \dontshow{if (fsdam_available() && requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}
@@ -70,4 +75,7 @@ result <- fsdam_regress(fit, ~ arm * year, visits, subject = "id", random = ~yea
 result
 plot(result, along = "year", by = "arm")
 \dontshow{\}) # examplesIf}
+}
+\seealso{
+\code{vignette("visits", "fsdamr")}
 }

@@ -9,8 +9,9 @@
 Finds nonlinear components with which every variable rises or falls, by the forward stepwise monotone autoencoder of Fong and Xu (2021) \doi{10.1080/10618600.2020.1856119}. Takes raw values with detection limits, missing values, plates and sampling weights, scores new rows, and gives monotone factor analysis, its regression on covariates over visits and plates, cross-validation, multiple imputation and bootstrap intervals. The computing is done in 'PyTorch', which 'reticulate' sets up on first use.
 }
 \details{
-Start with \code{\link[=fsdam]{fsdam()}} and \code{vignette("fsdamr")}. The computing is done by a Python engine that ships
-inside this package; \code{\link[=fsdam_config]{fsdam_config()}} shows which Python runs it.
+\code{\link[=fsdam]{fsdam()}} summarises a panel of markers, and \code{\link[=fsdam_regress]{fsdam_regress()}} tests whether that summary differs between arms or
+changes with time. \code{vignette("fsdamr")} shows both. The computing is done by a Python engine that ships inside this
+package; \code{\link[=fsdam_config]{fsdam_config()}} shows which Python runs it.
 
 Errors have the class \code{fsdam_error}, and \code{fsdam_input_error} too when data or an argument is the
 cause. Warnings have the class \code{fsdam_warning}.

@@ -37,14 +37,19 @@ adds factors while that lowers the BIC. No factor may rest on a single marker, a
 \item{weights}{Sampling weights, one for each row. Only their proportions matter. A row of weight 0
 has no influence, and is still scored.}
 
-\item{transformation}{\code{"auto"} chooses each marker's scale, floor, ceiling, fences and codes: see \link{fsdam_plan}.
-\code{"log"} does the same with the scale given, and \code{"none"} takes the values as they come. Or a vector of those and
-\code{"ordinal"}, named by variable; or a fit's \code{plan}, edited or not. The default, also
-for the variables that a vector leaves out, is \code{"auto"}; it is \code{"none"} if \code{scale = FALSE}, and in
-\code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+\item{transformation}{How each marker is read: one of these for all markers, or a vector of them named by marker.
+\itemize{
+\item \code{"auto"} chooses the scale, floor, ceiling, fences and codes.
+\item \code{"log"}, or a shifted log such as \code{"log(x + 5)"}, fixes the scale and chooses the rest.
+\item \code{"ordinal"} takes the values as ordered levels.
+\item \code{"none"} takes the values as they come, with no fences or codes.
+}
 
-\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell at
-or beyond a limit is censored there.}
+Or a fit's \code{\link[=fsdam_plan]{plan}}, edited or not, which repeats all of that fit's decisions. The default, also for
+the markers that a vector leaves out, is \code{"auto"}. It is \code{"none"} if \code{scale = FALSE}, and in \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+
+\item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell beyond a limit is
+censored there. So is a cell at the limit, unless the training rows have others beyond it.}
 
 \item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
 or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,

@@ -90,7 +90,7 @@ The numbers that were drawn, as a list, invisibly.
 \description{
 A plot shows at most 5,000 rows, drawn at random, and by default the variables that follow the components
 most. Its caption says what it left out; \code{sub = ""} removes that. A marker on a log scale gets a log axis.
-A censored cell is drawn at its limit as an open symbol, and a far one at the axis's end as a cross.
+A censored cell is drawn at its limit as an open symbol, and a cell beyond the axis as a cross at its end.
 \link[=autoplot.fsdam]{autoplot()} draws all but the history and the scatterplot with ggplot2.
 }
 \examples{
@@ -102,6 +102,7 @@ plot(fit, "scatterplot", dim.1 = "Petal.Length", dim.2 = "Sepal.Length")
 plot(fit, "correlations")
 plot(fit, "scores", group = iris$Species, normal = TRUE)
 plot(fit, "scores", k = 1, group = iris$Species)
+plot(fit, "covariates", data = iris)
 biplot(fit, group = iris$Species)
 \dontshow{\}) # examplesIf}
 }

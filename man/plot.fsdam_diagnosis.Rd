@@ -18,7 +18,7 @@ The numbers that were drawn, as a list, invisibly.
 }
 \description{
 The top line has every row's distance from the fit. Under it are the most distant rows, each with the marker
-that fits worst and its numbers of cells that were measured, censored, missing and set aside.
+that fits worst and its numbers of cells that were measured, censored, missing and suspect.
 }
 \examples{
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}

@@ -24,9 +24,11 @@ With no \code{along}, the coefficients and their intervals. Otherwise each facto
 band, over the subjects' own lines. The means are averaged over the formula's other covariates.
 }
 \examples{
-\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
-result <- fsdam_regress(fsdam(mtcars[c("mpg", "disp", "hp", "qsec")], 1), ~ wt * am, mtcars)
+\dontshow{if (fsdam_available() && requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+patients <- survival::pbc
+fit <- fsdam(patients[c("bili", "albumin", "ast", "copper", "protime")], 1)
+result <- fsdam_regress(fit, ~ sex + age, patients)
 plot(result)
-plot(result, along = "wt", by = "am")
+plot(result, along = "age", by = "sex")
 \dontshow{\}) # examplesIf}
 }

@@ -29,7 +29,7 @@ are matched by name, and others are ignored. The levels of an ordered factor are
 
 \item{type}{\code{"code"} for the scores; \code{"normal"} for the scores under the training rows' rank-based
 inverse normal transform; \code{"reconstruction"} for the fitted values in the original units;
-\code{"imputed"} for \code{newdata} with its missing and its declared censored cells predicted; \code{"se"} for
+\code{"imputed"} for \code{newdata} with its gaps, codes and declared censored cells predicted; \code{"se"} for
 the scores' standard errors. Those of \code{\link[=monotone_factors]{monotone_factors()}} are posterior standard deviations. For the
 other methods they are what gaps and limits leave uncertain, and 0 for a fully measured row.}
 

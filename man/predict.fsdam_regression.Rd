@@ -51,20 +51,27 @@ unknown cells predicted, in which a row with no marker measured is a forecast of
 \item{conf.int}{Whether to add the intervals.}
 }
 \value{
-\code{predict()} gives a data frame with a row for each \code{row} and \code{component}: the \code{estimate}, its \code{std_error},
-\code{lower} and \code{upper}. \code{coef()} gives a matrix of terms by components. \code{vcov()} and \code{confint()} name a coefficient
-as \code{"C1:day"}. \code{anova()} gives the tests of the terms, and \code{summary()} the page that the result prints. \code{tidy()}
-gives the coefficients under broom's names, and \code{augment()} the data with the scores \code{.C1}, ... and their standard
-errors \code{.se.C1}, ...
+\itemize{
+\item \code{predict()} gives a data frame with a row for each \code{row} and \code{component}: the \code{estimate}, its \code{std_error}, \code{lower}
+and \code{upper}.
+\item \code{coef()} gives a matrix of terms by components. \code{vcov()} and \code{confint()} name a coefficient as in \code{"C1:day"}.
+\item \code{anova()} gives a test of each term as a whole.
+\item \code{summary()} gives the page that the result prints. If the formula has an interaction, it fits the regression again
+with straight curves, and its \code{scales} has both answers.
+\item \code{tidy()} gives the coefficients under broom's names.
+\item \code{augment()} gives the data with the scores \code{.C1}, ... and their standard errors \code{.se.C1}, ...
+}
 }
 \description{
 Methods of a regression
 }
 \examples{
-\dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}
-result <- fsdam_regress(fsdam(iris[1:4], 1), ~Species, iris)
+\dontshow{if (fsdam_available() && requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}
+patients <- survival::pbc
+fit <- fsdam(patients[c("bili", "albumin", "ast", "copper", "protime")], 1)
+result <- fsdam_regress(fit, ~ sex + splines::ns(age, 2), patients)
 coef(result)
 anova(result)
-predict(result, data.frame(Species = levels(iris$Species)))
+predict(result, data.frame(sex = "f", age = c(40, 60)))
 \dontshow{\}) # examplesIf}
 }
