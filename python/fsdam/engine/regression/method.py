@@ -43,7 +43,7 @@ class Regression(NamedTuple):
     structural: Structural
     estimates: Tensor  # (m k): the coefficients of the formula's own columns, on the reported factors
     errors: Errors
-    plates: list[Variation]
+    plates: tuple[Variation, ...]
 
     def standardised(self) -> tuple[Climbed, Tensor]:
         """The markers and the axes of a joint model, whose z is standard normal."""
@@ -91,7 +91,7 @@ def regress(
     constants = torch.kron(axes[0].T.contiguous(), mixing[:, :1].contiguous())
     errors = sandwich(whole, point, solve_information(some, near, gradients, tick), constants, plates)
     estimates = estimates - constants @ mean.flatten()
-    return Regression(climbed, mean, covariance, axes, whole.structural(point.numbers), estimates, errors, plates)
+    return Regression(climbed, mean, covariance, axes, whole.structural(point.numbers), estimates, errors, (*plates,))
 
 
 def _start(
