@@ -4,7 +4,11 @@ Its tensors hold ordinary memory, but report a device of their own. Like CUDA's,
 in one operation, and NumPy cannot read them.
 """
 
+from contextlib import contextmanager
+
+import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
@@ -14,8 +18,8 @@ MOVES = {aten.copy_, aten._to_copy, aten.to, aten.lift_fresh}
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}  # a card accepts the host's indices
 
 if not torch.cuda.is_available():  # PyTorch has room for one kind of accelerator
-    _setup_privateuseone_for_python_backend()
-DEVICE = torch.device("privateuseone", 0)
+    _setup_privateuseone_for_python_backend("card")
+DEVICE = torch.device("card", 0)
 
 
 class OnCard(torch.Tensor):
@@ -36,9 +40,31 @@ class OnCard(torch.Tensor):
         return self.held.tolist()
 
 
-class StandIn(TorchDispatchMode):
-    """While this is entered, tensors can be made on the card and moved to it."""
+@contextmanager
+def plugged_in():
+    """Within this, tensors can be made on the card and moved to it."""
+    with Operations(), Literals():
+        yield
 
+
+class Literals(TorchFunctionMode):
+    """PyTorch makes tensors of Python's lists out of sight of `Operations`."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function is torch.Tensor.new_tensor and isinstance(args[0], OnCard):
+            return OnCard(function(args[0].held, *args[1:], **kwargs))
+        if function in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE:
+            return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
+        if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and isinstance(args[0], OnCard):
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            index = tuple(torch.as_tensor(each) if isinstance(each, list | np.ndarray) else each for each in index)
+            value = [torch.as_tensor(each, dtype=args[0].dtype) if np.isscalar(each) else each for each in args[2:]]
+            return function(args[0], index, *value)
+        return function(*args, **kwargs)
+
+
+class Operations(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         return on_host(operation, args, kwargs or {})
 

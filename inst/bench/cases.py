@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 COMPONENTS = 3
 UNSEEN = 2000
@@ -29,7 +30,9 @@ SIZES = {
 }
 
 
-def assays(n: int, p: int, plate_sd: float = 0.0, unseen: int = UNSEEN) -> tuple[np.ndarray, np.ndarray]:
+def assays(
+    n: int, p: int, plate_sd: float = 0.0, unseen: int = UNSEEN, means: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
     """Training and unseen rows of raw readings: dose-response curves on three correlated latents.
 
     Some markers cross-react, the noise is multiplicative, and about one cell in twenty is reported at the LIMIT.
@@ -38,10 +41,18 @@ def assays(n: int, p: int, plate_sd: float = 0.0, unseen: int = UNSEEN) -> tuple
     reads = np.eye(3)[:, rng.permutation(p) % 3] + 0.3 * rng.random((3, p)) * (rng.random((3, p)) < 0.2)
     hill, half, top = rng.uniform(0.8, 3, p), rng.normal(0, 0.8, p), LIMIT * 10 ** rng.uniform(1.5, 3, p)
     plates = plate_sd * rng.standard_normal((PLATES, p))
-    dose = (rng.standard_normal((n + unseen, 3)) + 0.4 * rng.standard_normal((n + unseen, 1))) @ reads
+    dose = (means + rng.standard_normal((n + unseen, 3)) + 0.4 * rng.standard_normal((n + unseen, 1))) @ reads
     noise = rng.normal(0, 0.2, dose.shape) + plates[np.arange(len(dose)) % PLATES]
     values = np.maximum(top * (0.005 + 1 / (1 + np.exp(hill * (half - dose)))) * np.exp(noise), LIMIT)
     return values[:n], values[n:]
+
+
+def visits(n: int, p: int) -> pd.DataFrame:
+    """Those assays at five visits of each subject, in two arms of which one rises with time."""
+    subject, day = np.divmod(np.arange(n), 5)
+    own = 0.7 * np.random.default_rng(1).standard_normal((subject[-1] + 1, 3))[subject]
+    values = assays(n, p, unseen=0, means=own + 0.1 * (subject % 2 * day)[:, None])[0]
+    return pd.DataFrame(values).add_prefix("V").assign(id=subject, arm=subject % 2, day=day)
 
 
 def log_normal(n: int, p: int) -> np.ndarray:

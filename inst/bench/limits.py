@@ -1,4 +1,4 @@
-"""Growth with size, the widest tables, the published recipe, start-up from R, and a GPU's speed where there is one."""
+"""Growth with size, the widest tables, the published recipe, and start-up from R."""
 
 import subprocess
 import sys
@@ -9,7 +9,6 @@ from pathlib import Path
 import baseline
 import numpy as np
 import pandas as pd
-import torch
 from cases import COMPONENTS, assays, log_normal, measure
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
@@ -25,8 +24,8 @@ WIDEST = {
 }
 
 
-def _fit_seconds(n: int, p: int, device: str = "cpu") -> float:
-    values, model = assays(n, p)[0], fsdam.FSDAM(COMPONENTS, device=device, random_state=1, verbose=False)
+def _fit_seconds(n: int, p: int) -> float:
+    values, model = assays(n, p)[0], fsdam.FSDAM(COMPONENTS, device="cpu", random_state=1, verbose=False)
     return measure(lambda: model.fit(values)).seconds
 
 
@@ -76,19 +75,3 @@ def widest(folder: Path) -> pd.DataFrame:
             (folder / "model").stat().st_size / table,
         )
     return pd.DataFrame(rows, ["seconds", "times PCA", "peak memory / table", "file / table"]).T
-
-
-def gpu() -> pd.Series | None:
-    if not torch.cuda.is_available():
-        return None
-    small = assays(150, 8)[0]
-    model = fsdam.FSDAM(4, device="cuda", random_state=1, verbose=False).fit(small)
-    published = fsdam.PublishedFSDAM(4, device="cuda", random_state=1, verbose=False)
-    seconds = {
-        "1,000 bootstrap fits of 150 x 8": measure(lambda: fsdam.bootstrap(model, small, 1000, random_state=1)).seconds,
-        "published recipe, 150 x 8": measure(lambda: published.fit(small)).seconds,
-        "baseline on the GPU, 150 x 8": baseline.seconds(scale(small), 4, "cuda"),
-    }
-    for n in (150, 10**4, 10**5, 10**6, 10**7):
-        seconds |= {f"{n:,} x 20, {device}": _fit_seconds(n, 20, device) for device in ("cpu", "cuda", "auto")}
-    return pd.Series(seconds, name="seconds")

@@ -60,5 +60,3 @@ if __name__ == "__main__":
             show("The widest tables", limits.widest(Path(scratch)))
     if "limits" in arguments.parts:
         show("Ratios", limits.ratios())
-        if (on_gpu := limits.gpu()) is not None:
-            show("GPU", on_gpu)

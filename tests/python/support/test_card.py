@@ -22,7 +22,7 @@ def card(monkeypatch):
         monkeypatch.setattr(resources, "has_gpu", lambda index=None: True)
         monkeypatch.setattr(resources, "gpu", lambda index: stand_in.DEVICE)
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**34, 2**34))
-    with nullcontext() if REAL else stand_in.StandIn():
+    with nullcontext() if REAL else stand_in.plugged_in():
         yield resources.pick_device("cuda", 0, 0)
 
 
@@ -73,9 +73,9 @@ def test_every_use_of_a_model_with_unknown_cells_and_plates(make):
             model.impute(table),
             *model.impute(table, n_draws=2, random_state=0),
             model.diagnose(table),
-            model.adjusted(table),
             model.calibrate(new).transform(new),
-            *([model.standard_errors(table), model.score_samples(table)] if hasattr(model, "score_samples") else []),
+            [model.score(table)],
+            *([] if make is QUICK["NonlinearPCA"] else [model.standard_errors(table)]),
         ]
 
     for pair in zip(uses("cuda"), uses("cpu"), strict=True):
@@ -108,7 +108,9 @@ def test_resampling(name):
 
     def errors(device):
         model.set_params(device=device)
-        return fsdam.bootstrap(model, table, 3, random_state=0).mse, fsdam.cross_validate(model, table, 2, random_state=0).errors
+        return fsdam.bootstrap(model, table, 3, random_state=0).mse, fsdam.cross_validate(
+            model, table, n_folds=2, n_repeats=1, random_state=0
+        ).errors
 
     for pair in zip(errors("cuda"), errors("cpu"), strict=True):
         same(*pair, 0.02)

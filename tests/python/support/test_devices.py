@@ -1,32 +1,13 @@
-"""One code path for CPU and GPU.
-
-Stand-ins test the choice of a GPU; the tests that need one are skipped without it.
-"""
+"""The choice of a device. test_card.py has the work that is done on one."""
 
 from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from fsdam.engine.observation.learning import filling
-from helpers import QUICK, error, every_estimator, holed, largest_step_backwards, panel
 
 import fsdam
 from fsdam.support import resources
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
-
-@every_estimator
-def test_no_tensor_is_made_on_the_default_device(make, data):
-    """Such a tensor would stay on the CPU in a fit on a GPU. On the meta device it cannot be used at all."""
-    rows = data if make is QUICK["PublishedFSDAM"] else holed(data)
-    with torch.device("meta"):
-        model = make().fit(rows)
-        scores = model.transform(model.impute(rows))
-        replicates = fsdam.bootstrap(model, rows, 2, n_jobs=1)
-    np.testing.assert_array_equal(scores, make().fit(rows).transform(model.impute(rows)))
-    assert np.isfinite(replicates.mse).all()
 
 
 def test_a_gpu_that_does_not_exist_is_refused_with_the_remedy(data):
@@ -80,32 +61,3 @@ def test_a_fitted_or_loaded_model_can_be_told_where_to_resample(data, model, tmp
         fsdam.cross_validate(loaded, data)
     replicates = (fsdam.bootstrap(each, data, 2, random_state=0) for each in (model, loaded.set_params(device="cpu")))
     np.testing.assert_array_equal(*(each.mse for each in replicates))
-
-
-@needs_gpu
-@every_estimator
-def test_a_gpu_fit_agrees_with_the_cpu_and_loads_on_it(make, data, tmp_path):
-    on_gpu = make(device="cuda").fit(data)
-    np.testing.assert_allclose(on_gpu.mse_, make(device="cpu").fit(data).mse_, rtol=0.05)
-    on_gpu.save(tmp_path / "model")
-    loaded = fsdam.load(tmp_path / "model").set_params(device="cpu")
-    np.testing.assert_allclose(loaded.transform(data), on_gpu.transform(data), atol=1e-9)
-
-
-@needs_gpu
-@pytest.mark.parametrize("streamed", [False, True])
-def test_guarantees_hold_on_a_gpu_also_when_the_data_is_streamed(streamed, monkeypatch):
-    if streamed:
-        monkeypatch.setattr(filling, "home", lambda *_: torch.device("cpu"))
-    values = holed(panel(600_000, 9)[0], 0.05)
-    model = fsdam.FSDAM(3, device="cuda", random_state=0).fit(values)
-    assert largest_step_backwards(model) <= 1e-12
-    assert model.mse_[-1] == pytest.approx(error(model, panel(600_000, 9)[0]), rel=0.2)
-    np.testing.assert_allclose(np.corrcoef(model.transform(values).T), np.eye(3), atol=1e-8)
-
-
-@needs_gpu
-def test_resampling_on_a_gpu_agrees_with_the_cpu(data):
-    models = [QUICK["FSDAM"](3, device=device).fit(data) for device in ("cuda", "cpu")]
-    np.testing.assert_allclose(*(fsdam.bootstrap(m, data, 20, random_state=0).mse for m in models), rtol=0.05)
-    assert len({fsdam.cross_validate(m, data, random_state=0).n_components for m in models}) == 1
