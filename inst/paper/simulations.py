@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from fsdam.engine.observation.scales import Cells
 from report import Report, panels, recovery
 from scipy.stats import wilcoxon
 
 import fsdam
+from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.numerics.starts import Starts
-from fsdam.model import fitting
+from fsdam.engine.observation.observer import Cells
+from fsdam.model.observing import read_training
 from fsdam.resampling import batches
 from fsdam.resampling.refit import Refit, converged
 
@@ -27,15 +28,15 @@ class ManySets:
 
     def __call__(self, numbers: range, device: torch.device) -> batches.Arrays:
         values = np.stack([fsdam.datasets.simulation(random_state=number).data for number in numbers])
-        cells, weights = Cells(torch.from_numpy(values)), np.ones(values.shape[:2])
+        cells, weights = Cells(Intervals.of(torch.from_numpy(values))), np.ones(values.shape[:2])
         fit = self.refit.fit(cells, weights, Starts(0, tuple(numbers)), device)
         return {"converged": converged(fit), "mse": self.refit.mse(fit)[:, 1:]}
 
 
 def _errors(estimator: Any, n_sets: int) -> np.ndarray:
     options = estimator._options()
-    training = fitting.read_training(options, fsdam.datasets.simulation(random_state=0).data, None)
-    refit = Refit.of(options, training, 3)
+    planned = read_training(options, fsdam.datasets.simulation(random_state=0).data, None)
+    refit = Refit.of(options, planned, 3)
     return batches.run(ManySets(refit), options, refit.shape, n_sets, None, "data set")["mse"]
 
 
