@@ -60,6 +60,12 @@ seed_or_draw <- function(seed) {
 }
 
 check_fit <- function(fit, call, name = "fit") {
+  if (inherits(fit, "fsdam_regression")) {
+    abort(paste0(
+      "`", name, "` is a regression. Give its `model` with the data, or fill its own gaps with ",
+      "`predict(result, type = \"imputed\")`."
+    ), call)
+  }
   if (!inherits(fit, "fsdam") || is.null(fit[["model"]])) {
     makers <- "`fsdam()`, `monotone_factors()`, `nonlinear_pca()` or `fsdam_load()`"
     refuse(name, paste("a result of this package's", makers), fit, call)

@@ -4,9 +4,10 @@
 learn_formula <- function(formula, name, data, call) {
   unsupported <- c("|", "||", ".", "offset")
   if (!inherits(formula, "formula") || length(formula) != 2 || any(unsupported %in% all.names(formula))) {
-    abort(paste0(
-      "`", name, "` must be a formula with only a right-hand side, such as `~ arm * day`. The factors are the ",
-      "response, and random effects go in `subject` and `random`."
+    abort(paste(
+      sprintf("`%s` must be a formula with only a right-hand side, and no `|`, `.` or offset.", name),
+      "The factors are the response. For lme4's `y ~ arm * day + (day | id)`, write",
+      "`~ arm * day, subject = \"id\", random = ~day`."
     ), call)
   }
   variables <- Filter(function(variable) !is_setting(variable, formula, data), all.vars(formula))

@@ -18,7 +18,7 @@
 #'   text becomes numeric, and an ordered factor stays one.
 #'
 #'   `coef()` gives the loadings of [monotone_factors()], variables by components. For the other methods it gives the
-#'   Spearman correlations, which stand in for them.
+#'   Spearman correlations, which stand in for them. `nobs()` counts the rows that took part in the fit.
 #' @examplesIf fsdam_available()
 #' markers <- fsdam_simulate(seed = 1)$data
 #' fit <- fsdam(markers[1:200, ], 3)
@@ -58,6 +58,12 @@ residuals.fsdam <- function(object, n_components = NULL, newdata = NULL, ...) {
 coef.fsdam <- function(object, ...) {
   no_dots(sys.call(), ...)
   loadings_of(object)[, , drop = FALSE]
+}
+
+#' @rdname predict.fsdam
+#' @export
+nobs.fsdam <- function(object, ...) {
+  object$rows$used
 }
 
 predicted <- function(fit, newdata, type, n_components, call) {

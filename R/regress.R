@@ -54,7 +54,7 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
   check_fit(fit, call)
   data <- rows_of(fit, data, "data", call)
   if (!is.data.frame(data)) refuse("data", "a data frame", data, call)
-  if (!is.null(subject) && !(is.character(subject) && length(subject) == 1)) {
+  if (!is.null(subject) && !(is.character(subject) && length(subject) == 1 && !is.na(subject))) {
     refuse("subject", "the name of a column of `data`", subject, call)
   }
   if (is.null(weights) && !is.null(fit$weights) && !is.null(fit[["data"]]) && in_training_order(fit, data)) {
@@ -64,31 +64,29 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
   if (is.null(random) && !is.null(subject)) random <- stats::as.formula("~1", baseenv())
   slopes <- if (!is.null(random)) learn_formula(random, "random", data, call)
   study <- list(
-    data = data, formula = formula, subject = subject, weights = weights, level = level, fixed = fixed, random = slopes,
-    start = fit$model
+    data = data, formula = formula, subject = subject, weights = weights, level = level, fixed = fixed, random = slopes
   )
-  reply <- regressed(study, FALSE, call)
+  reply <- ask_of_study("fit", fit, study, scalars(list(level = level), call), call)
   components <- reply$model$components
   reply$model <- new_fsdam(reply$model, device = fit$model$device)
   by_row <- c("scores", "standard_errors")
   reply[by_row] <- lapply(reply[by_row], labelled, row_labels(data), components)
   names(reply$agreement) <- components
-  new_tables(c(reply[names(reply) != "scales"], study, call = match.call()), "fsdam_regression")
+  new_tables(c(reply, study, call = match.call()), "fsdam_regression")
 }
 
-# The engine's regression of a `study`. A `summary` also fits it with straight curves.
-regressed <- function(study, summary, call) {
+# A step of the regression that needs the markers of `fit`, and the table and formulas of `study`.
+ask_of_study <- function(step, fit, study, arguments, call) {
   data <- study$data
   variables <- c(study$fixed$variables, study$random$variables)
-  wanted <- wanted_by(list(model = study$start), c(study$subject, variables))
-  arguments <- list(
-    step = "fit", model = study$start,
-    X = study_table(without_dates(data, variables), study$subject, "data", call, wanted),
+  wanted <- wanted_by(fit, c(study$subject, variables))
+  table <- study_table(without_dates(data, variables), study$subject, "data", call, wanted)
+  formulas <- list(
     fixed = design_of(study$fixed, data, call), variables = as.list(study$fixed$variables),
-    random = if (!is.null(study$random)) design_of(study$random, data, call),
-    sample_weight = as_weights(study$weights, call), summary = summary
+    random = if (!is.null(study$random)) design_of(study$random, data, call), subject = study$subject
   )
-  ask("regression", c(arguments, scalars(study[c("subject", "level")], call)), call)
+  shared <- list(step = step, model = fit$model, X = table, formulas = formulas)
+  ask("regression", c(shared, list(sample_weight = as_weights(study$weights, call)), arguments), call)
 }
 
 # Subjects' numbers can be too long for a double.

@@ -6,17 +6,21 @@
 #' @param type `"mean"` for the factors' means at the covariates. `"imputed"` for the regression's own data with its
 #'   unknown cells predicted, in which a row with no marker measured is a forecast of that visit.
 #' @param level,conf.level The coverage of the intervals; by default the regression's.
-#' @param parm Names of terms, or positions among all the coefficients.
+#' @param parm Terms (`"arm"`), coefficients (`"armdrug"`, or `"C1:armdrug"` for one factor), or positions among all
+#'   the coefficients.
 #' @param conf.int Whether to add the intervals.
 #' @param ... Must be empty.
 #' @return
 #' * `predict()` gives a data frame with a row for each `row` and `component`: the `estimate`, its `std_error`, `lower`
 #'   and `upper`.
 #' * `coef()` gives a matrix of terms by components. `vcov()` and `confint()` name a coefficient as in `"C1:day"`.
+#' * `fitted()` gives the estimates of `predict()` for the regression's own rows, as a matrix of rows by components.
+#'   `residuals()` gives the scores less those. They are shrunk towards 0, as a mixed model's random effects are.
 #' * `anova()` gives a test of each term as a whole.
 #' * `summary()` gives the page that the result prints. If the formula has an interaction, it fits the regression again
 #'   with straight curves, and its `scales` has both answers.
-#' * `tidy()` gives the coefficients under broom's names.
+#' * `tidy()` gives the coefficients under broom's names, and `glance()` the size of the study. `nobs()` counts the rows
+#'   that took part.
 #' * `augment()` gives the data with the scores `.C1`, ... and their standard errors `.se.C1`, ...
 #' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
 #' patients <- survival::pbc
@@ -83,8 +87,33 @@ confint.fsdam_regression <- function(object, parm, level = object$level, ...) {
   if (missing(parm)) {
     return(limits)
   }
-  if (is.character(parm) && !all(parm %in% c(table$term, names))) refuse("parm", "names of coefficients", parm, call)
-  limits[if (is.character(parm)) table$term %in% parm | names %in% parm else parm, , drop = FALSE]
+  terms <- unlist(object$state$estimates$terms)
+  known <- if (is.character(parm)) c(names, table$term, terms) else seq_along(names)
+  if (!is.atomic(parm) || !all(parm %in% known)) {
+    refuse("parm", sprintf("names of terms or coefficients, or positions up to %d", length(names)), parm, call)
+  }
+  limits[if (is.character(parm)) names %in% parm | table$term %in% parm | terms %in% parm else parm, , drop = FALSE]
+}
+
+#' @rdname predict.fsdam_regression
+#' @export
+fitted.fsdam_regression <- function(object, ...) {
+  no_dots(sys.call(), ...)
+  array(stats::predict(object)$estimate, dim(object$scores), dimnames(object$scores))
+}
+
+#' @rdname predict.fsdam_regression
+#' @export
+residuals.fsdam_regression <- function(object, ...) {
+  no_dots(sys.call(), ...)
+  object$scores - stats::fitted(object)
+}
+
+#' @rdname predict.fsdam_regression
+#' @importFrom stats nobs
+#' @export
+nobs.fsdam_regression <- function(object, ...) {
+  object$model$rows$used
 }
 
 #' @rdname predict.fsdam_regression
@@ -97,12 +126,10 @@ anova.fsdam_regression <- function(object, ...) {
 #' @rdname predict.fsdam_regression
 #' @export
 summary.fsdam_regression <- function(object, ...) {
-  no_dots(sys.call(), ...)
-  page <- list(scales = NULL, display = attr(object, "display"))
-  if (object$in_doubt) {
-    # The regression has given its warnings already.
-    page <- suppressWarnings(regressed(object, TRUE, sys.call()), classes = "fsdam_warning")[names(page)]
-  }
+  call <- sys.call()
+  no_dots(call, ...)
+  result <- object[c("scores", "standard_errors", "agreement", "level", "converged", "state")]
+  page <- ask_of_study("summary", object$model, object, list(result = result), call)
   new_tables(c(object[c("coefficients", "terms", "variances", "agreement")], page), "summary.fsdam_regression")
 }
 
@@ -116,6 +143,16 @@ tidy.fsdam_regression <- function(x, conf.int = TRUE, conf.level = x$level, ...)
   tibble::as_tibble(if (isTRUE(conf.int)) table else table[1:6])
 }
 # nolint end
+
+#' @rdname predict.fsdam_regression
+#' @export
+glance.fsdam_regression <- function(x, ...) {
+  no_dots(sys.call(), ...)
+  tibble::tibble(
+    n.components = ncol(x$scores), n.variables = nrow(x$model$correlations), nobs = stats::nobs(x),
+    n.subjects = if (is.null(x$subject)) NA_integer_ else length(x$state$estimates$subjects), converged = x$converged
+  )
+}
 
 #' @rdname predict.fsdam_regression
 #' @export

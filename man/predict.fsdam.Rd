@@ -5,6 +5,7 @@
 \alias{fitted.fsdam}
 \alias{residuals.fsdam}
 \alias{coef.fsdam}
+\alias{nobs.fsdam}
 \title{Scores, reconstructions and imputations}
 \usage{
 \method{predict}{fsdam}(
@@ -20,6 +21,8 @@
 \method{residuals}{fsdam}(object, n_components = NULL, newdata = NULL, ...)
 
 \method{coef}{fsdam}(object, ...)
+
+\method{nobs}{fsdam}(object, ...)
 }
 \arguments{
 \item{object}{A result of \code{\link[=fsdam]{fsdam()}}, \code{\link[=monotone_factors]{monotone_factors()}}, \code{\link[=nonlinear_pca]{nonlinear_pca()}} or \code{\link[=fsdam_load]{fsdam_load()}}.}
@@ -43,7 +46,7 @@ gives \code{newdata} itself, of the same class and with everything else untouche
 text becomes numeric, and an ordered factor stays one.
 
 \code{coef()} gives the loadings of \code{\link[=monotone_factors]{monotone_factors()}}, variables by components. For the other methods it gives the
-Spearman correlations, which stand in for them.
+Spearman correlations, which stand in for them. \code{nobs()} counts the rows that took part in the fit.
 }
 \description{
 A row's result depends on that row alone. Incomplete rows are scored from the cells that they have.

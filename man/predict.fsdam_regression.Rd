@@ -5,9 +5,13 @@
 \alias{coef.fsdam_regression}
 \alias{vcov.fsdam_regression}
 \alias{confint.fsdam_regression}
+\alias{fitted.fsdam_regression}
+\alias{residuals.fsdam_regression}
+\alias{nobs.fsdam_regression}
 \alias{anova.fsdam_regression}
 \alias{summary.fsdam_regression}
 \alias{tidy.fsdam_regression}
+\alias{glance.fsdam_regression}
 \alias{augment.fsdam_regression}
 \title{Methods of a regression}
 \usage{
@@ -25,11 +29,19 @@
 
 \method{confint}{fsdam_regression}(object, parm, level = object$level, ...)
 
+\method{fitted}{fsdam_regression}(object, ...)
+
+\method{residuals}{fsdam_regression}(object, ...)
+
+\method{nobs}{fsdam_regression}(object, ...)
+
 \method{anova}{fsdam_regression}(object, ...)
 
 \method{summary}{fsdam_regression}(object, ...)
 
 \method{tidy}{fsdam_regression}(x, conf.int = TRUE, conf.level = x$level, ...)
+
+\method{glance}{fsdam_regression}(x, ...)
 
 \method{augment}{fsdam_regression}(x, ...)
 }
@@ -46,7 +58,8 @@ unknown cells predicted, in which a row with no marker measured is a forecast of
 
 \item{...}{Must be empty.}
 
-\item{parm}{Names of terms, or positions among all the coefficients.}
+\item{parm}{Terms (\code{"arm"}), coefficients (\code{"armdrug"}, or \code{"C1:armdrug"} for one factor), or positions among all
+the coefficients.}
 
 \item{conf.int}{Whether to add the intervals.}
 }
@@ -55,10 +68,13 @@ unknown cells predicted, in which a row with no marker measured is a forecast of
 \item \code{predict()} gives a data frame with a row for each \code{row} and \code{component}: the \code{estimate}, its \code{std_error}, \code{lower}
 and \code{upper}.
 \item \code{coef()} gives a matrix of terms by components. \code{vcov()} and \code{confint()} name a coefficient as in \code{"C1:day"}.
+\item \code{fitted()} gives the estimates of \code{predict()} for the regression's own rows, as a matrix of rows by components.
+\code{residuals()} gives the scores less those. They are shrunk towards 0, as a mixed model's random effects are.
 \item \code{anova()} gives a test of each term as a whole.
 \item \code{summary()} gives the page that the result prints. If the formula has an interaction, it fits the regression again
 with straight curves, and its \code{scales} has both answers.
-\item \code{tidy()} gives the coefficients under broom's names.
+\item \code{tidy()} gives the coefficients under broom's names, and \code{glance()} the size of the study. \code{nobs()} counts the rows
+that took part.
 \item \code{augment()} gives the data with the scores \code{.C1}, ... and their standard errors \code{.se.C1}, ...
 }
 }
