@@ -36,6 +36,7 @@ some <- size$some_cells %/% size$p
 batch <- head(x, some)
 gappy_batch <- head(gappy, some)
 new_plate <- transform(head(study[study$plate == 0, ], some), plate = size$plates)
+arms <- transform(head(study, some), arm = (seq_along(plate) - 1) %/% size$plates %% 2)
 weights <- 1 + (seq_len(size$n) - 1) %% 5
 file <- tempfile()
 # First-use costs belong to start-up.
@@ -57,12 +58,15 @@ calls <- alist(
   "batch: standard errors" = predict(limited, gappy_batch, "se"),
   "batch: 5 draws" = fsdam_impute(limited, gappy_batch, 5, seed = 1),
   "batch: diagnose" = fsdam_diagnose(limited, batch),
+  "batch: suspect cells" = fsdam_diagnose(limited, batch, cells = TRUE),
   "batch: calibrate" = fsdam_calibrate(adjusted, new_plate),
+  "batch: regression" = fsdam_regress(adjusted, ~arm, arms),
   "summary" = summary(fit),
   "plot, mse" = rendered(plot(fit, "mse")),
   "plot, curves" = rendered(plot(fit, "decoder.func")),
   "plot, heat map" = rendered(plot(fit, "correlations")),
   "plot, biplot" = rendered(biplot(fit)),
+  "plot, covariates" = rendered(plot(adjusted, "covariates", data = study)),
   "cross-validation" = fsdam_cv(fit, seed = 1),
   "bootstrap" = fsdam_bootstrap(fit, size$n_boot, seed = 1),
   "save" = fsdam_save(fit, file),

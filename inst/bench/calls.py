@@ -28,6 +28,7 @@ def main(folder: Path, name: str, slow: bool) -> None:
     weights, file, some = 1.0 + np.arange(size.n) % 5, folder / "model", SOME_CELLS // size.p
     study = pd.DataFrame(plated, copy=False).add_prefix("V").assign(plate=np.arange(size.n) % PLATES)
     new_plate = study[study.plate == 0].head(some).assign(plate=PLATES)
+    arms = study.head(some).assign(arm=lambda rows: rows.index // PLATES % 2)
     model, limited = fsdam.FSDAM(COMPONENTS, **quiet), fsdam.FSDAM(COMPONENTS, lower=LIMIT, **quiet)
     adjusted = fsdam.FSDAM(COMPONENTS, lower=LIMIT, adjust="plate", **quiet)
     joint = fsdam.MonotoneFactors(COMPONENTS, lower=LIMIT, **quiet)
@@ -51,12 +52,15 @@ def main(folder: Path, name: str, slow: bool) -> None:
         "batch: standard errors": lambda: limited.standard_errors(gappy[:some]),
         "batch: 5 draws": lambda: limited.impute(gappy[:some], n_draws=5, random_state=1),
         "batch: diagnose": lambda: limited.diagnose(x[:some]),
+        "batch: suspect cells": lambda: limited.diagnose(x[:some], cells=True),
         "batch: calibrate": lambda: adjusted.calibrate(new_plate),
+        "batch: regression": lambda: fsdam.regress(adjusted, arms, "arm"),
         "summary": model.summary,
         "plot, mse": rendered(plots.mse, model),
         "plot, curves": rendered(plots.curves, model, x),
         "plot, heat map": rendered(plots.correlations, model),
         "plot, biplot": rendered(plots.biplot, model, x),
+        "plot, covariates": rendered(plots.covariates, adjusted, study),
         "cross-validation": lambda: fsdam.cross_validate(model, x, random_state=1),
         "bootstrap": lambda: fsdam.bootstrap(model, x, size.n_boot, random_state=1),
         "save": lambda: model.save(file),

@@ -9,7 +9,7 @@ from pathlib import Path
 import baseline
 import numpy as np
 import pandas as pd
-from cases import COMPONENTS, assays, log_normal, measure
+from cases import COMPONENTS, LIMIT, assays, log_normal, measure
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
@@ -36,6 +36,13 @@ def _published_and_baseline(n: int, p: int, epochs: int) -> tuple[float, float]:
     return ours, baseline.seconds(values, COMPONENTS, epochs=epochs)
 
 
+def _draws_seconds(n: int) -> float:
+    values = assays(n, 20)[0]
+    values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
+    model = fsdam.FSDAM(COMPONENTS, lower=LIMIT, device="cpu", verbose=False).fit(values)
+    return measure(lambda: model.impute(values, n_draws=20, random_state=1)).seconds
+
+
 def ratios() -> pd.DataFrame:
     def process(*command: str) -> float:
         return min(measure(lambda: subprocess.run(command, check=True)).seconds for _ in range(3))
@@ -46,6 +53,8 @@ def ratios() -> pd.DataFrame:
         "rows, 100,000 to 1,000,000": (_fit_seconds(10**5, 20), _fit_seconds(10**6, 20)),
         "columns, 100 to 1,000": (_fit_seconds(500, 100), _fit_seconds(500, 1000)),
         "columns, 1,000 to 10,000": (_fit_seconds(500, 1000), _fit_seconds(500, 10_000)),
+        "20 draws, 1,000 rows to 10,000": (_draws_seconds(10**3), _draws_seconds(10**4)),
+        "20 draws, 10,000 rows to 100,000": (_draws_seconds(10**4), _draws_seconds(10**5)),
         "published recipe to baseline, 200 x 10": _published_and_baseline(200, 10, 2000),
         "published recipe to baseline, 500 x 1,000": _published_and_baseline(500, 1000, 400),
         "import torch to a cold Rscript": (

@@ -11,6 +11,7 @@ import limits
 import numpy as np
 import pandas as pd
 import peers
+import regression
 from cases import LIMIT, PLATES, SIZES, SOME_CELLS, assays
 
 HERE = Path(__file__).parent
@@ -47,7 +48,7 @@ def one_size(name: str, folder: Path, parts: list[str], slow: bool, pcamethods_r
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    every_part = ["calls", "peers", "widest", "limits"]
+    every_part = ["calls", "peers", "regression", "widest", "limits"]
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--parts", nargs="*", choices=every_part, default=every_part)
     parser.add_argument("--slow", action="store_true", help="add the free-form and published methods, and slow peers")
@@ -56,6 +57,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in arguments.sizes:
             one_size(chosen, Path(scratch), arguments.parts, arguments.slow, arguments.pcamethods_rscript)
+        if "regression" in arguments.parts:
+            show("The regression", regression.timings(Path(scratch)))
         if "widest" in arguments.parts:
             show("The widest tables", limits.widest(Path(scratch)))
     if "limits" in arguments.parts:

@@ -4,6 +4,7 @@ Rubin's rules pool 20 draws. The true coefficient is that of the same model's sc
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,14 @@ def study(n: int, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(np.exp(logs)).add_prefix("M").assign(outcome=0.6 * latents[:, 1] + rng.standard_normal(n))
 
 
-def covers(seed: int, preserve: bool) -> bool:
+def covers(seed: int, given: list[str] | None) -> bool:
     rng = np.random.default_rng(seed)
     rows, population = study(N, rng), study(20_000, rng)
     rows.iloc[ASSAYED:, 1:12:3] = np.nan
-    model = fsdam.FSDAM(3, preserve="outcome").fit(rows) if preserve else fsdam.FSDAM(3).fit(rows.iloc[:, :12])
+    model = fsdam.FSDAM(3).fit(rows.iloc[:, :12])
     own = np.abs(model.correlations_[1]).argmax()
-    fits = [linregress(model.transform(each)[:, own], each.outcome) for each in model.impute(rows, DRAWS, seed)]
+    completed = model.impute(rows, DRAWS, seed, given)
+    fits = [linregress(model.transform(each)[:, own], each.outcome) for each in completed]
     slopes, within = np.array([fit.slope for fit in fits]), np.mean([fit.stderr**2 for fit in fits])
     between = (1 + 1 / DRAWS) * slopes.var(ddof=1)
     reach = t.ppf(0.975, (DRAWS - 1) * (1 + within / between) ** 2) * np.sqrt(within + between)
@@ -38,5 +40,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=200)
     n_sets = parser.parse_args().sets
-    for label, preserve, count in (("preserved", True, n_sets), ("left out", False, n_sets // 10)):
-        print(f"Outcome {label}: {np.mean([covers(seed, preserve) for seed in range(count)]):.1%} of {count} sets")
+    warnings.simplefilter("ignore", fsdam.Notice)
+    for label, given, count in (("given by default", None, n_sets), ("left out", [], n_sets // 10)):
+        print(f"Outcome {label}: {np.mean([covers(seed, given) for seed in range(count)]):.1%} of {count} sets")
