@@ -61,3 +61,11 @@ def test_links_lead_somewhere(page):
 
     links = re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text())
     assert not [link for link in links if not leads_somewhere(link)]
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/method.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`(\w[\w/]*(?:/|\.py|\.R))`", (ROOT / page).read_text())
+    folders = [ROOT, ROOT / "R", *ROOT.glob("python/fsdam/**/")]
+    assert named
+    assert not [path for path in named if not any((folder / path).exists() for folder in folders)]
