@@ -86,7 +86,7 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
         prepared = prepare_members(options, roles, cells, study.training.weights[None], device)
         pca, method = checked_spectrum(options, prepared.sample).errors, method_of(options, planned)
         assert isinstance(method, Joint)
-        target = _target(model, m, columns.kept, device)
+        target = _target(model, options, columns.kept, device)
         found = regress(prepared, method, terms, target, tensor(study.fixed.mixing, device), lambda: tick(0))
         variances.require_told_apart(study, found)
         fitted = finished(prepared, *found.standardised())
@@ -158,14 +158,11 @@ def _unadjusted(model: Model, options: FactorOptions) -> list[str]:
     return [f"The regression names {listing(names)}, so the markers are not adjusted for it first."] * bool(names)
 
 
-def _target(model: Model, m: int, kept: np.ndarray, device: torch.device) -> Target:
-    """The model's own factors; or uncorrelated ones, whose loadings are the markers' correlations with its components."""
-    if (structure := model.scorer.structure()) is None:
-        loadings, axes = model.report.correlations[:m].T, np.eye(m)
-    else:
-        axes = np.linalg.cholesky(structure.correlations[0].numpy()).T
-        loadings = model.columns.widen(axes @ structure.loadings[0].numpy().T, 0).T
-    return Target(tensor(np.nan_to_num(loadings[kept]), device)[None], tensor(axes, device)[None])
+def _target(model: Model, options: FactorOptions, kept: np.ndarray, device: torch.device) -> Target:
+    """The model's own loadings, or else the markers' correlations with its components."""
+    structure = model.structure()
+    loadings = model.report.correlations[: options.n_components].T if structure is None else structure.loadings
+    return Target(tensor(np.nan_to_num(loadings[kept]), device)[None], options.rotation == "oblimin")
 
 
 def _agreement(model: Model, data: Any, study: Study, scores: np.ndarray) -> np.ndarray:

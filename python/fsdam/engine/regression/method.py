@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from fsdam.engine.factors.ascent import ascend
 from fsdam.engine.factors.method import Climbed, Joint
@@ -31,8 +32,18 @@ SOME_CELLS = 60_000  # of a longer table find the way, and settle the Hessian to
 class Target(NamedTuple):
     """The orientation that the factors are turned to."""
 
-    loadings: Tensor  # (1, p, m), on uncorrelated factors
-    axes: Tensor  # (1, m, m), from those to the factors that are reported
+    loadings: Tensor  # (1, p, m)
+    oblique: bool  # whether the factors may be correlated
+
+    def axes(self, loadings: Tensor) -> Tensor:
+        """The factors of unit variance, z @ axes, with about the target's loadings, where z is standard and has these.
+
+        If the factors have the loadings T, then z has T axes'. That is solved by least squares; for uncorrelated
+        factors, among rotations. So the correlations of oblique ones are this table's, and are estimated.
+        """
+        if not self.oblique:
+            return nearest_rotation(loadings.mT @ self.loadings)
+        return normalize(solve(self.loadings.mT @ self.loadings, self.loadings.mT @ loadings).mT, dim=1)
 
 
 class Regression(NamedTuple):
@@ -55,7 +66,7 @@ def regress(
     data: Prepared, method: Joint, terms: Terms, target: Target, mixing: Tensor, tick: Callable[[], None]
 ) -> Regression:
     """One table's, whose rows are in order of their subjects. `mixing` turns coefficients of 1 and x into the formula's."""
-    whole, numbers = _start(data, method, terms, target.axes.shape[2], tick)
+    whole, numbers = _start(data, method, terms, target.loadings.shape[2], tick)
     p, stages = whole.parameters.cells.shape[2], _subsamples(whole)
 
     def climb(objective: RegressionObjective, point: Point, rough: bool = False) -> tuple[Point, Solution]:
@@ -136,8 +147,8 @@ def _reporting(
         slopes, loadings = parts(numbers)
         moved = torch.linalg.solve(held, nearest_rotation((fitted_loadings @ held).mT @ loadings @ held) @ held)
         root = torch.linalg.cholesky(slopes.mT @ slopes + moved.mT @ rest @ moved)
-        turn = nearest_rotation((torch.nn.functional.normalize(loadings @ root, dim=2) * lengths).mT @ target.loadings)
-        axes = torch.linalg.solve_triangular(root.mT, turn @ target.axes, upper=True)
+        turn = target.axes(normalize(loadings @ root, dim=2) * lengths)
+        axes = torch.linalg.solve_triangular(root.mT, turn, upper=True)
         return (mixing[:, 1:] @ slopes @ axes).mT.flatten(), axes
 
     return reported
