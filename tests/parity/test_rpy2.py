@@ -98,6 +98,18 @@ def test_a_raw_study_agrees(r):
     same(r, "as.matrix(fsdam_impute(fsdam(rows, 2), n_draws = 2, seed = 3)[[2]])", draws[1])
 
 
+def test_bridged_plates_and_conditional_draws_agree(r):
+    study = ROWS.assign(plate=np.arange(80) % 4.0, sample=np.arange(80.0), w=WEIGHTS)
+    again = study[:12].assign(plate=9.0, Y1=study.Y1[:12] + 1)
+    model = fsdam.FSDAM(2, adjust="plate").fit(study.iloc[:, :10]).calibrate(again, reference=study, by="sample")
+    r("study <- cbind(rows, plate = 0:3, sample = 0:79, w = w)")
+    r("again <- transform(study[1:12, ], plate = 9, Y1 = Y1 + 1)")
+    r("fit <- fsdam_calibrate(fsdam(study[1:10], 2, adjust = 'plate'), again, reference = study, by = 'sample')")
+    same(r, "as.matrix(fit$effects[-(1:2)])", model.effects_)
+    draws = model.impute(study, 2, random_state=3, given=["w"])
+    same(r, "as.matrix(fsdam_impute(fit, study, 2, seed = 3, given = 'w')[[2]])", draws[1])
+
+
 def test_plans_agree_and_cross_over_as_csv_files(r, tmp_path):
     panel = np.exp(3 * ROWS).round(3)
     panel["Y1"], panel.loc[:2, "Y2"], panel.loc[5, "Y3"] = panel.Y1.clip(2), -999, 123456
@@ -136,6 +148,7 @@ def test_regressions_agree(r):
         "anova(result)$p_value": result.terms.p_value,
         "result$variances$variance": result.variances.variance,
         "result$scores": result.scores,
+        "summary(result)$scales$straight_p_value": result.summary().scales.tests.straight_p_value,
         "predict(result, study[7:9, ])$upper": result.predict(study[6:9]).upper,
         "as.matrix(predict(result, type = 'imputed')[1:5])": result.impute().iloc[:, :5],
         "predict(result$model, study)": result.model.transform(study),

@@ -5,18 +5,34 @@ import subprocess
 import sys
 import tomllib
 
-import numpy as np
 from helpers import FIXTURES, ROOT
 
 import fsdam
 
 
-def test_a_saved_rds_scores_the_same_in_a_new_process_and_as_python_does(rscript):
-    path = FIXTURES / "parity_small.csv"
-    rscript(f"saveRDS(fsdam(read.csv('{path}'), 2), 'fit.rds')")
-    printed = rscript(f"cat(format(predict(readRDS('fit.rds'), read.csv('{path}')), digits = 17))")
-    expected = fsdam.FSDAM(2, random_state=1).fit_transform(np.loadtxt(path, delimiter=",", skiprows=1))
-    np.testing.assert_allclose(np.array(printed.split(), float), expected.T.ravel(), atol=1e-10)
+def test_a_saved_fit_and_regression_answer_the_same_in_a_new_process(rscript):
+    answers = """
+        pdf(NULL)
+        new <- data.frame(id = 1:2, arm = "b", day = 2.5)
+        answers <- list(
+          predict(result, new), predict(result, type = "imputed"), confint(result, level = 0.8), summary(result),
+          plot(result, "day", "arm"), predict(result$model, result$data), predict(fit, result$data)
+        )
+        """
+    rscript(
+        f"""
+        visits <- read.csv("{FIXTURES / "parity_small.csv"}")[1:5]
+        visits[7, ] <- NA
+        fit <- fsdam(visits, 1)
+        visits <- cbind(visits, id = rep(1:15, each = 4), arm = rep(c("a", "b"), each = 4, length.out = 60), day = 1:4)
+        result <- fsdam_regress(fit, ~ arm * splines::ns(day, 2), visits, subject = "id")
+        {answers}
+        saveRDS(list(fit = fit, result = result), "saved.rds")
+        saveRDS(answers, "answers.rds")
+        """
+    )
+    opened = "invisible(list2env(readRDS('saved.rds'), globalenv()))"
+    assert rscript(f"{opened}{answers}cat(all.equal(answers, readRDS('answers.rds')))") == "TRUE"
 
 
 def test_mclapply_works_after_a_fit(rscript):

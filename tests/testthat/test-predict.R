@@ -20,6 +20,7 @@ test_that("incomplete rows keep their places and names", {
   rownames(holed) <- paste0("p", 1:60)
   found <- fsdam(holed, 3)
   expect_identical(which(is.na(found$code[, 1])), c(p11 = 11L))
+  expect_identical(nobs(found), 59L)
   expect_false(any(is.nan(found$code)))
   filled <- predict(found, cbind(site = "A", holed), "imputed")
   expect_false(anyNA(filled))

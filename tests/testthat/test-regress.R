@@ -27,6 +27,24 @@ test_that("with straight curves and one precise marker, it is lme4's model of th
   expect_equal(predict(ours)$estimate, unname(fitted(theirs)), tolerance = 0.05)
 })
 
+test_that("with straight curves and no random part, it is the MIMIC model's maximum likelihood", {
+  set.seed(3)
+  rows <- data.frame(arm = rep(0:1, 150), age = rnorm(300))
+  x <- scale(rows, scale = FALSE)
+  y <- outer(drop(x %*% c(0.8, -0.4)) + rnorm(300), c(1, 0.8, 0.6, 0.9)) + rnorm(1200, sd = 0.7)
+  # y | x ~ N(loadings * x'b, loadings loadings' + diag(noise)), where the factor's own residual has variance 1.
+  deviance <- function(theta) {
+    root <- chol(tcrossprod(theta[3:6]) + diag(exp(theta[7:10])))
+    errors <- scale(y, scale = FALSE) - x %*% outer(theta[1:2], theta[3:6])
+    sum(backsolve(root, t(errors), transpose = TRUE)^2) + 2 * 300 * sum(log(diag(root)))
+  }
+  b <- optim(rep(0.5, 10), deviance, method = "BFGS", control = list(fnscale = 300, reltol = 1e-12))$par[1:2]
+  markers <- as.data.frame(y)
+  linear <- monotone_factors(markers, 1, flexibility = 0, transformation = "none")
+  ours <- fsdam_regress(linear, ~ arm + age, cbind(rows, markers))
+  expect_equal(unname(coef(ours)[-1, 1]), b / sqrt(1 + mean((x %*% b)^2)), tolerance = 0.01)
+})
+
 test_that("the page leads with the answer, which is near the truth", {
   expect_match(capture.output(result)[1], "^C1, armvaccine:day: \\+0.0")
   limits <- confint(result, "armvaccine:day")
@@ -55,6 +73,12 @@ test_that("the methods agree with one another, factor by factor", {
   expect_equal(table$conf.high, table$estimate + qt(0.9, table$df) * table$std.error)
   expect_equal(confint(two, "dose", 0.8)[, "10 %"], c(`C1:dose` = table$conf.low[3], `C2:dose` = table$conf.low[6]))
   expect_equal(subset(anova(two), term == "arm" & df == 1)$p_value, table$p.value[c(2, 5)])
+  expect_identical(confint(two, "arm"), confint(two, c(2, 5)))
+  expect_refusal(confint(two, 7), "positions up to 6")
+  expect_equal(fitted(two), model.matrix(~ arm + dose, rows) %*% coef(two), ignore_attr = TRUE)
+  expect_equal(fitted(two) + residuals(two), two$scores)
+  expect_identical(c(nobs(two), glance(two)$n.subjects, glance(result)$n.subjects), c(60L, NA, 80L))
+  expect_identical(capture.output(summary(two)), capture.output(two))
   expect_identical(augment(two)$.se.C2, unname(two$standard_errors[, 2]))
   expect_named(augment(two), c(names(rows), ".C1", ".C2", ".se.C1", ".se.C2"))
   expect_identical(rownames(coef(update(two, ~ . - arm))), c("(Intercept)", "dose"))
@@ -112,10 +136,22 @@ test_that("subjects' numbers may be too long for a double", {
   expect_equal(predict(update(result, data = numbered)), predict(result))
 })
 
-test_that("a result works after saveRDS()", {
-  saveRDS(result, file <- tempfile())
-  expect_identical(predict(readRDS(file), visits[1:2, ]), predict(result, visits[1:2, ]))
-  expect_identical(predict(readRDS(file)$model, visits), predict(result$model, visits))
+test_that("one visit each, or subjects who do not differ, is no error", {
+  once <- fsdam_regress(first, ~arm, transform(visits, id = 1:240), subject = "id")
+  expect_equal(coef(once), coef(fsdam_regress(first, ~arm, visits)))
+  expect_equal(predict(once), predict(once, visits["arm"]))
+  expect_identical(capture.output(summary(once)), capture.output(once))
+  # Each of these subjects has a low, a middle and a high row.
+  mixed <- fsdam_regress(first, ~1, transform(visits, id = rank(latent) %% 80), subject = "id")
+  expect_lt(mixed$variances$variance[1], 0.01)
+})
+
+test_that("a fit that did not converge says so, and a component that no factor matches is named", {
+  hasty <- suppressWarnings(monotone_factors(visits[assays], 1, max_iter = 1))
+  expect_warning(stopped <- fsdam_regress(hasty, ~arm, visits), "`max_iter`", class = "fsdam_warning")
+  expect_false(stopped$converged)
+  expect_output(print(stopped), "^The fit did not converge")
+  expect_warning(fsdam_regress(fsdam(visits[assays], 2), ~arm, visits), "matches \"C2\"", class = "fsdam_warning")
 })
 
 test_that("bad formulas and columns are named", {
@@ -125,6 +161,11 @@ test_that("bad formulas and columns are named", {
   expect_refusal(regress(~ age + I(2 * age)), "aliased.*I\\(2 \\* age\\)")
   expect_refusal(regress(~ log(arm)), "`formula` cannot be evaluated")
   expect_refusal(regress(~age, data = transform(visits, age = replace(age, 3, NA))), "\"age\" is missing.*row 3")
+  expect_refusal(regress(~arm, subject = "id", data = transform(visits, id = replace(id, 4, NA))), "\"id\".*row 4")
+  expect_refusal(regress(~arm, subject = "ID"), "`data` lacks.*`subject`.*\"ID\"")
+  expect_refusal(regress(~arm, subject = "id", weights = 1:240), "`weights` differs")
+  expect_refusal(regress(~M1), "own markers, \"M1\"")
+  expect_refusal(fsdam_impute(result), "is a regression.*type = \"imputed\"")
   expect_refusal(regress(~arm, random = ~day), "`random` needs `subject`")
   expect_refusal(regress(~arm, subject = "id", random = ~age), "\"age\" never varies")
 })
