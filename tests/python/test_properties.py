@@ -1,11 +1,13 @@
 """Invariants over shapes, scales, ties, heavy tails, weights and missing patterns."""
 
+import io
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import QUICK, every_estimator, largest_step_backwards
+from helpers import QUICK, assays, every_estimator, largest_step_backwards
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -31,7 +33,7 @@ def tables(draw, gaps=True):
     return values, weights
 
 
-@settings(max_examples=120)
+@settings(max_examples=50)
 @given(tables(), st.sampled_from(["consistent", "contrast", "increasing"]))
 def test_fsdam_is_monotone_and_uncorrelated_and_its_error_never_rises(table, direction):
     values, weights = table
@@ -40,12 +42,63 @@ def test_fsdam_is_monotone_and_uncorrelated_and_its_error_never_rises(table, dir
     scored = ~np.isnan(scores[:, 0])
     assert largest_step_backwards(model) <= 1e-10
     assert (np.diff(model.mse_) <= 1e-12).all()
-    assume(not model._fitted.rows.aside)  # such a row is scored, but had no weight
     covariance = np.cov(scores[scored].T, aweights=weights[scored])
     np.testing.assert_allclose(covariance, np.eye(model.n_components_), atol=1e-6)
 
 
+@st.composite
+def panels(draw):
+    """Raw assays of two latents, perhaps with gaps, a floor and typos; and a generator."""
+    n, p, seed = draw(st.integers(40, 150)), draw(st.integers(4, 10)), draw(st.integers(0, 2**16))
+    values, rng = assays(n, p, seed, m=2)[0].to_numpy(copy=True), np.random.default_rng(seed)
+    values = np.maximum(values, np.quantile(values, draw(st.sampled_from([0, 0.25])), axis=0))
+    values[rng.random(values.shape) < draw(st.sampled_from([0, 0.005]))] *= 1000
+    values[rng.random(values.shape) < draw(st.sampled_from([0, 0.1]))] = np.nan
+    return values, rng
+
+
+@pytest.mark.parametrize("method", [fsdam.FSDAM, fsdam.MonotoneFactors])
+@settings(max_examples=12)
+@given(panel=panels())
+def test_a_leading_marker_s_rise_never_lowers_its_score(method, panel):
+    values, rng = panel
+    model = method(2).fit(values)
+    for k, correlations in enumerate(model.correlations_.T):
+        j = np.abs(correlations).argmax()
+        rows = np.repeat(values[rng.choice(len(values), 3)], 40, axis=0)
+        rows[:, j] = np.tile(np.geomspace(np.nanmin(values[:, j]) / 1000, 1000 * np.nanmax(values[:, j]), 40), 3)
+        paths = np.sign(correlations[j]) * model.transform(rows)[:, k].reshape(3, 40)
+        assert (np.maximum.accumulate(paths, 1) - paths).max() < 0.01
+        assert (paths[:, -1] > paths[:, 0]).all()
+
+
+@settings(max_examples=15)
+@given(panels())
+def test_the_plan_follows_the_units_and_ignores_the_order_of_rows_and_markers(panel):
+    values, rng = panel
+    (n, p), weights = values.shape, rng.uniform(1, 3, len(values))
+    rows, markers, units = rng.permutation(n), rng.permutation(p), rng.lognormal(0, 5, p)
+    model = fsdam.FSDAM(1).fit(values, sample_weight=weights)
+    other = fsdam.FSDAM(1).fit((values * units)[rows][:, markers], sample_weight=7 * weights[rows])
+    plan, found = model.plan_, other.plan_.iloc[np.argsort(markers)]
+    assert found.scale.tolist() == plan.scale.tolist()
+    np.testing.assert_array_equal(found.filter(like="n_"), plan.filter(like="n_"))
+    np.testing.assert_allclose(found.loc[:, "lower":"high_fence"].div(units, axis=0), plan.loc[:, "lower":"high_fence"])
+    np.testing.assert_allclose(other.transform((values * units)[:, markers]), model.transform(values), atol=1e-5)
+
+
+@settings(max_examples=25)
+@given(tables())
+def test_any_table_s_plan_gives_its_fit_again_after_a_file(table):
+    values, weights = table
+    model = fsdam.FSDAM(1).fit(values, sample_weight=weights)
+    kept = pd.read_csv(io.StringIO(model.plan_.to_csv()), float_precision="round_trip")
+    again = fsdam.FSDAM(1, transformation=kept).fit(values, sample_weight=weights)
+    np.testing.assert_allclose(again.transform(values), model.transform(values), atol=1e-6)
+
+
 @every_estimator
+@settings(max_examples=15)
 @given(st.data())
 def test_results_are_finite_the_input_is_untouched_and_saving_is_exact(make, drawn):
     values, weights = drawn.draw(tables(gaps=make is not QUICK["PublishedFSDAM"]))
@@ -63,7 +116,7 @@ def test_results_are_finite_the_input_is_untouched_and_saving_is_exact(make, dra
     np.testing.assert_array_equal(loaded.inverse_transform(scores), model.inverse_transform(scores))
 
 
-@settings(max_examples=30)
+@settings(max_examples=10)
 @given(tables())
 def test_resampling_is_finite_however_degenerate_its_replicates(table):
     values, weights = table

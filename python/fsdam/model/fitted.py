@@ -26,7 +26,7 @@ from fsdam.tables import table
 from fsdam.tables.covariates import require_known
 from fsdam.tables.table import Columns, Table
 
-from .observing import cells_of, read_table, warn_of_other_scale
+from .observing import cells_of, read_table, warn_of_other_scale, with_shifts
 from .options import Options
 
 LEAST_SHARE = 0.03  # of the variance, for a leading component
@@ -167,8 +167,9 @@ class Model:
         require_known(self.columns.terms, found.covariates, found.empty_rows, new_levels)
         if not quiet:
             reading.warn_of_codes(found, self.columns.names)
-        if not (new_levels or quiet):
-            with computing():
+        with computing():
+            found = with_shifts(found, self.columns, self.scorer.observer, self.level_errors)
+            if not (new_levels or quiet):
                 warn_of_other_scale(self.scorer.observer, found, self.columns, self.plan)
         return found
 
@@ -227,8 +228,9 @@ class Model:
 
     def noise(self, j: int) -> np.ndarray:
         """The standard deviation that j components leave of each variable, on the working scale."""
-        left = np.sqrt(np.nan_to_num(1 - self.report.explained[j]).clip(1e-4))
-        return left * self.columns.widen(self.scorer.observer.scaling.scale.flatten().numpy(), 1)
+        with computing():
+            whole = (self.scorer.variances().sqrt() * self.scorer.observer.scaling.scale).flatten().numpy()
+        return np.sqrt(np.nan_to_num(1 - self.report.explained[j]).clip(1e-4)) * self.columns.widen(whole, 1)
 
     def in_units(self, h: np.ndarray, j: int, flattened: bool = True) -> np.ndarray:
         """All variables in their own units, from the varying ones' values (..., p) on the curves of j components."""

@@ -1,6 +1,6 @@
 """From a user's table, through the plan, to the cells that the engine is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +96,17 @@ def covariates_of(table: Table, terms: tuple[Term, ...]) -> torch.Tensor | None:
     absent = np.full(len(table.values), np.nan)
     values = [encoded(term, table.covariates[term.name]) if term.name in table.covariates else absent for term in terms]
     return tensor(np.column_stack(values))[None] if terms else None
+
+
+def with_shifts(table: Table, columns: Columns, observer: Observer, calibrated: Sequence[torch.Tensor]) -> Table:
+    """The table with the effects of the groups whose row of `calibrated`, (1, levels, k) by covariate, is not 0."""
+    if not any(marks.any() for marks in calibrated):
+        return table
+    pairs = zip(observer.effects.coefficients, calibrated, strict=True)
+    later = observer.effects._replace(coefficients=tuple(each * marks.any(2, keepdim=True) for each, marks in pairs))
+    shifts = later.offset(covariates_of(table, columns.terms))
+    assert shifts is not None
+    return table._replace(shifts=columns.widen(shifts.mul_(observer.scaling.scale)[0].numpy(), 0))
 
 
 def roles_of(terms: tuple[Term, ...]) -> tuple[Role, ...]:

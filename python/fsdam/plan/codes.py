@@ -40,8 +40,8 @@ def as_table(codes: dict[int, list[float]], p: int) -> np.ndarray:
 
 
 def _codes(x: np.ndarray, limits: np.ndarray) -> list[float]:
-    """A candidate is a code if it is negative and the marker is not, or if it stands apart from the other values.
-    A marker's own detection limit is none.
+    """A candidate is a code if it is negative and the marker is not, but for typos that it outnumbers; or if it stands
+    apart from the other values. A marker's own detection limit is none.
 
     It stands apart if it is further from them than their range, typos aside. A long tail can do that by chance, so
     it must also outnumber by two the values that come halfway to it, or else be remote with one such at most.
@@ -54,12 +54,12 @@ def _codes(x: np.ndarray, limits: np.ndarray) -> list[float]:
     low, high = others[[typos, -1 - typos]]
     if low == high:  # a rare sign
         low, high = others[[0, -1]]
-    codes = []
+    codes, negative = [], np.sum(others < 0)
     for code, count in zip(*np.unique(x[candidate], return_counts=True), strict=True):
         distance = max(code - high, low - code) / (high - low)
         rivals = np.sum(others > (code + low) / 2 if code > high else others < (code + high) / 2)
         apart = distance > 1 and (count >= rivals + 2 or (distance > REMOTE and rivals <= 1))
-        if apart or code < 0 <= others[0]:
+        if apart or (code < 0 <= low and (not negative or count >= negative + 2)):
             codes.append(float(code))
     return codes
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fsdam.support.messages import InputError, listing, word
+from fsdam.support.messages import InputError, listing, shown, word
 
-from .entries import Request
+from .entries import ENDS, Request
 from .evidence import Evidence
 from .plan import SIDES, Scales, inwards, normal_quantiles, outwards
 from .sorted import FEWEST_CELLS, Sorted
@@ -28,12 +28,15 @@ def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.n
         limits[0, j] = _substituted(evidence, j)
 
     # A pile at or within a written limit is of measured values, as the first dilution of a titre is.
-    ties = np.where(np.isfinite(caps), caps, piles(evidence))
+    ties = found = np.where(np.isfinite(caps), caps, piles(evidence))
     ties = np.where(request.continuous & ~(SIDES * ties <= SIDES * written.outermost), ties, SIDES * np.inf)
     # Where some cells lie beyond a declared limit, those at it were measured. Otherwise they are the non-detects.
     beyond = (SIDES * cells.ends() > SIDES * outwards(limits)) | (SIDES * written.outermost >= SIDES * limits)
     ties = np.where(beyond & np.isfinite(limits), SIDES * np.inf, SIDES * np.minimum(SIDES * ties, SIDES * limits))
-    return limits, np.where(np.isnan(request.ties), ties, request.ties)
+    # A spreadsheet rounds a floor such as 0.5 / sqrt 2, which must still hold its pile.
+    rounded = np.isclose(request.ties, found, rtol=1e-6, atol=0) & (SIDES * request.ties > SIDES * found)
+    _require_cells(cells, request.ties, table.labels)
+    return limits, np.where(np.isnan(request.ties), ties, np.where(rounded, found, request.ties))
 
 
 def _substituted(evidence: Evidence, j: int) -> float:
@@ -54,6 +57,15 @@ def _require_order(limits: np.ndarray, names: tuple[str, ...]) -> None:
         raise InputError(
             f"{word('lower')} must be below {word('upper')}, but for {listing(names[j] for j in crossed[:10])} "
             f"it is not: {low:g} against {high:g}."
+        )
+
+
+def _require_cells(cells: Sorted, ties: np.ndarray, names: tuple[str, ...]) -> None:
+    low, high = cells.ends()
+    for side, j in np.argwhere(np.stack([ties[0] >= high, ties[1] <= low]) & (high > low))[:1]:
+        raise InputError(
+            f"The plan's `{ENDS['ties'][side]}` for {shown(names[j])}, {ties[side, j]:g}, would censor all of its "
+            f"values, which run from {low[j]:g} to {high[j]:g}."
         )
 
 

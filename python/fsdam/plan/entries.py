@@ -2,22 +2,24 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsdam.support import checks
 from fsdam.support.messages import InputError, listing, shown, word
+from fsdam.tables.source import label
 
 from .plan import SIDES, Plan
 
 ENDS = {"limits": ("lower", "upper"), "ties": ("floor", "ceiling"), "fences": ("low_fence", "high_fence")}
 NUMBERS = ("lower", "floor", "ceiling", "upper", "low_fence", "high_fence")
 COUNTS = ("n_floor", "n_ceiling", "n_far", "n_codes")
-NAME_COLUMNS = ("marker", "", "X", "Unnamed: 0", "...1")  # where readers of CSV files leave the rows' names
-_SHIFTED = re.compile(r"log\( *x *(?:([+-]) *([\d.]+(?:e[+-]?\d+)?) *)?\)")
+DECISIONS = ("scale", *NUMBERS, "codes")
+_UNNAMED = re.compile(r"|X(\.\d+)?|Unnamed: \d+|\.\.\.\d+")  # what readers of CSV files call a column with no heading
+_SHIFTED = re.compile(r"log\( *x *(?:([+-]) *((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *)?\)")
 
 # One marker's decisions by column. An absent one is left to the data, and None means that there is no such rule.
 Entry = dict[str, Any]
@@ -97,32 +99,43 @@ def columns_of(plan: Plan) -> dict[str, Any]:
 
 
 def entries_of(columns: Mapping[str, Sequence[Any]], names: Sequence[Any] | None) -> dict[str, Entry]:
-    """From a plan's columns, and the names of its rows if it has any."""
-    columns = {name: column for name, column in columns.items() if name not in COUNTS}
-    if label := next((name for name in NAME_COLUMNS if name in columns), None):
-        names = columns.pop(label)
-    if names is None or "scale" not in columns:
+    """From a plan's columns, and the names of its rows if it has any.
+
+    A CSV file leaves those names in the column `marker`, or in one with no heading. It may add empty rows and columns.
+    """
+    unnamed = [name for name in columns if _UNNAMED.fullmatch(name)]
+    if "marker" in columns:
+        names = columns["marker"]
+    elif filled := [name for name in unnamed if not all(map(_is_empty, columns[name]))]:
+        names = columns[filled[-1]]
+    columns = {name: column for name, column in columns.items() if name not in ("marker", *unnamed)}
+    if names is None or columns.keys().isdisjoint(DECISIONS):
         raise InputError(
-            f"{word('transformation')} is a table but no plan, which has a column `scale` and its markers as row names."
+            f"{word('transformation')} is a table but no plan, which has its markers as row names, and columns such "
+            "as `scale`."
         )
-    if len(set(names)) < len(names):
-        raise InputError(f"The plan in {word('transformation')} has more than one row for a marker.")
-    return {str(name): {key: column[i] for key, column in columns.items()} for i, name in enumerate(names)}
+    rows = [(name, {key: column[i] for key, column in columns.items()}) for i, name in enumerate(names)]
+    rows = [(label(name), row) for name, row in rows if not all(map(_is_empty, (name, *row.values())))]
+    if twice := [name for name, count in Counter(name for name, _ in rows).items() if count > 1]:
+        raise InputError(f"The plan in {word('transformation')} has more than one row for {listing(twice[:10])}.")
+    return dict(rows)
 
 
-def checked_scale(name: str, scale: Any) -> str:
+def checked_scale(scale: Any, marker: Any = None) -> str:
     scale = scale.strip() if isinstance(scale, str) else scale
     if not (isinstance(scale, str) and (scale in ("auto", "none", "ordinal") or math.isfinite(shift_of(scale)))):
-        raise checks.refuse(name, 'one of "auto", "none", "log", "ordinal", or a shifted log as in "log(x + 5)"', scale)
+        whose = "" if marker is None else f", for {shown(marker)},"
+        allowed = '"auto", "none", "log", "ordinal", or a shifted log as in "log(x + 5)"'
+        raise InputError(f"{word('transformation')}{whose} must be one of {allowed}, not {shown(scale)}.")
     return scale
 
 
 def checked_entry(marker: Any, given: Mapping[str, Any]) -> Entry:
     """With plain numbers, lists and None, as a saved model holds it."""
-    if unknown := [name for name in given if name not in ("scale", *NUMBERS, "codes")]:
+    if unknown := [name for name in given if name not in (*DECISIONS, *COUNTS)]:
         raise InputError(
             f"The plan in {word('transformation')} has columns that mean nothing: {listing(unknown)}. "
-            f"Its columns are {listing(['scale', *NUMBERS, 'codes'])}."
+            f"Its columns are {listing(DECISIONS)}."
         )
 
     def numbers(name: str) -> list[float]:
@@ -141,8 +154,8 @@ def checked_entry(marker: Any, given: Mapping[str, Any]) -> Entry:
     if "codes" in given:
         entry["codes"] = numbers("codes")
     scale = given.get("scale", "auto")
-    entry["scale"] = "none" if _is_empty(scale) else checked_scale("transformation", scale)
-    for low, high in ENDS.values():
+    entry["scale"] = "none" if _is_empty(scale) else checked_scale(scale, marker)
+    for low, high in (*ENDS.values(), ("lower", "ceiling"), ("floor", "upper")):
         if entry.get(low) is not None and entry.get(high) is not None and entry[low] >= entry[high]:
             raise InputError(f"The plan's `{low}` for {shown(marker)} must be below its `{high}`.")
     return entry

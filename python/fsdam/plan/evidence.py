@@ -74,7 +74,7 @@ class Evidence:
         """With the cells such as "<LOD" censored at these `ends`, where those are finite."""
         if not (self.written.named & np.isfinite(ends)).any():
             return self
-        return replace(self, table=at_limits(self.table, ends))
+        return replace(self, table=self.table.at_limits(ends))
 
     @cached_property
     def written(self) -> Written:
@@ -100,7 +100,7 @@ class Evidence:
         """The regressions are PyTorch's, whose threads the package controls."""
         rows, chances = self._enough_rows()
         some, weights = self.table.take(rows), (1.0 if self.weights is None else self.weights[rows]) / chances
-        ranked = at_limits(some, self.cells.ends() + SIDES * np.abs(self.cells.ends()).clip(1) / 2**20).values
+        ranked = some.at_limits(self.cells.ends() + SIDES * np.abs(self.cells.ends()).clip(1) / 2**20).values
         shares, series = torch.from_numpy(weights / weights.sum()), torch.from_numpy(np.array(ranked.T, order="C"))
         normal = by_variables(lambda part: _normal_scores(part, shares), [series], dim=0).T[None]
         covariance = LowRank.of_table(normal, shares[None, :, None])
@@ -125,15 +125,6 @@ class Evidence:
         order = np.nansum((x[:, fullest] - low[fullest]) / span[fullest], 1).argsort()
         rows = np.sort(order[np.diff(np.floor(chances[order].cumsum() + 0.5), prepend=0) > 0])
         return rows, chances[rows]
-
-
-def at_limits(table: Table, ends: np.ndarray) -> Table:
-    """The table with its cells such as "<LOD" censored at these `ends` (2, p), where those are finite."""
-    if table.sides is None or not (named := (table.sides != 0) & np.isnan(table.values)).any():
-        return table
-    values, ends = table.values.copy(order="K"), np.where(np.isfinite(ends), ends, np.nan)
-    values[named] = ends[(table.sides[named] > 0).astype(int), named.nonzero()[1]]
-    return table._replace(values=values)
 
 
 def _numbers(table: Table, markers: np.ndarray | list[int] | slice = slice(None)) -> np.ndarray:

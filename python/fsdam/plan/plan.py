@@ -118,16 +118,17 @@ class Plan(NamedTuple):
             *decided, none, zero + 1, none, none, none, none, none, np.ones((2, p)), np.zeros((4, p)), np.zeros((2, p))
         )
 
-    def flatten_(self, y: np.ndarray, far: np.ndarray) -> np.ndarray:
-        """From y (n, p) to h, given the places of the cells that are beyond the fences."""
+    def flatten_(self, y: np.ndarray, far: np.ndarray, shifts: np.ndarray | None = None) -> np.ndarray:
+        """From y (n, p) to h, given the places of the cells that are beyond the fences, which move by the `shifts`."""
         markers, values = far % y.shape[1], y.take(far)
-        fence, width = values.clip(*self.scales.apply(self.fences)[:, markers]), self.width[markers]
+        fences = self.scales.apply(self.fences)[:, markers] + (0 if shifts is None else shifts.take(far))
+        fence, width = values.clip(*fences), self.width[markers]
         y.put(far, fence + width * np.arcsinh((values - fence) / width))
         return y
 
-    def slopes(self, x: np.ndarray) -> np.ndarray:
+    def slopes(self, x: np.ndarray, shifts: np.ndarray | None = None) -> np.ndarray:
         """dh / dx."""
-        (shift, edge), y = self.scales, self.scales.apply(x)
+        (shift, edge), y = self.scales, self.scales.apply(x) - (0 if shifts is None else shifts)
         inverse = np.where(x + shift < edge, np.hypot(edge, x + shift - edge), x + shift)
         beyond = (y - y.clip(*self.scales.apply(self.fences))) / self.width
         return 1 / (np.where(self.scales.logged, inverse, 1) * np.hypot(1, beyond))

@@ -9,7 +9,6 @@ from fsdam.tables.table import Table
 
 from .codes import NINES
 from .drawn import is_drawn
-from .evidence import at_limits
 from .plan import SIDES, Levels, Plan, inwards, outwards
 
 
@@ -44,7 +43,7 @@ def _with_named_limits(plan: Plan, table: Table) -> Table:
     ends = plan.followed.clip(*plan.fences)
     for better in (plan.nearest, plan.limits):
         ends = np.where(np.isfinite(better), better, ends)
-    found = at_limits(table, ends)
+    found = table.at_limits(ends)
     return table if found is table else found._replace(sides=table.sides * ~np.isnan(found.values))
 
 
@@ -90,6 +89,13 @@ def censored(plan: Plan, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
     return x, sides
 
 
+def unshifted(plan: Plan, table: Table, x: np.ndarray) -> np.ndarray:
+    """The table's cells x without its `shifts`. The plan knows the training plates alone, so these say what is far."""
+    if table.shifts is None:
+        return x
+    return np.where(table.shifts == 0, x, plan.scales.invert(plan.scales.apply(x) - table.shifts))
+
+
 def beyond_fences(plan: Plan, x: np.ndarray) -> np.ndarray:
     return (x < plan.fences[0]) | (x > plan.fences[1])
 
@@ -99,8 +105,8 @@ def intervals(plan: Plan, table: Table, flatten: bool = True) -> tuple[np.ndarra
     x, sides = censored(plan, table)
     h = plan.scales.apply(x)
     if flatten and np.isfinite(plan.fences).any():
-        far = np.flatnonzero(beyond_fences(plan, x))
-        plan.flatten_(h, far[~is_drawn(x[np.divmod(far, x.shape[1])])])
+        far = np.flatnonzero(beyond_fences(plan, unshifted(plan, table, x)))
+        plan.flatten_(h, far[~is_drawn(x[np.divmod(far, x.shape[1])])], table.shifts)
     items = plan.levels.items()
     if sides is None and not len(items.columns) and not np.isnan(h).any():
         return h, h

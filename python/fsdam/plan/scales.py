@@ -26,7 +26,11 @@ from .sorted import FEWEST_CELLS, TRIM, Sorted
 # What a log must add to the log-likelihood of a cell. Markers that are already in logs gain -0.1 to 0.04 as a rule,
 # and raw assays 0.1 to 2. With a background subtracted they gain 0.15 to 1 by a shift, and others up to 0.15.
 WORTH_A_LOG, WORTH_A_SHIFT = 0.05, 0.2
-WIDE = 4.0  # a marker whose 95% quantile is so many times its 5% quantile is logged unless that loses as much
+# A marker whose 95% quantile is WIDE times its 5% quantile is logged, unless that loses as much, or REJECTED in all.
+WIDE, REJECTED = 4.0, 3.0
+# The 10% quantile over the least value, typos aside, is 6.7 where values run evenly down to 0, and under 2.5 for a
+# lognormal marker that gains less than 0.4. Such values, cut off at 0, gain up to 0.17 by a log that they never had.
+DOWN_TO_ZERO = 2.5
 SHIFTS = (0.1, 0.3, 1.0)  # that are tried: beyond the least value, in medians
 KNOTS = (-1.0, 0.0, 1.0)  # of the spline, in standard deviations of the prediction
 EXACT_CURVE = 0.02  # of a marker's spread: a misfit below it is the spline's own
@@ -34,10 +38,12 @@ EXACT_CURVE = 0.02  # of a marker's spread: a misfit below it is the spline's ow
 
 def decide(evidence: Evidence, request: Request, measured: Sorted) -> Scales:
     """A discrete marker, or one with few measured cells, stays as given."""
-    _refuse_negative(evidence, measured, (request.shifts == 0) & np.isnan(request.ties[0]))
+    _require_logs(evidence, measured, request.shifts)
     shifts = request.shifts
     if (open_to := request.auto & ~evidence.discrete & (measured.size >= FEWEST_CELLS)).any():
-        shifts = np.where(open_to, _best_shifts(evidence.predicted, measured, open_to), shifts)
+        shifts = np.where(
+            open_to, _best_shifts(evidence.predicted, measured, open_to, _hurdles(evidence, measured)), shifts
+        )
     # A plain log holds to a thousandth of the least value, roundly so as not to give that away; a shifted one less far.
     positive = measured._replace(start=measured.up_to(-np.nan_to_num(shifts)))
     (typical,), (low,) = positive.quantiles(0.5), measured.quantiles(TRIM + 0.005)
@@ -48,23 +54,37 @@ def decide(evidence: Evidence, request: Request, measured: Sorted) -> Scales:
     return Scales(np.where(logged, shifts, 0), np.where(logged, edge, 0))
 
 
-def _refuse_negative(evidence: Evidence, measured: Sorted, asked: np.ndarray) -> None:
-    for j in np.flatnonzero(asked & (measured.ends()[0] < 0))[:1]:
+def _require_logs(evidence: Evidence, measured: Sorted, shifts: np.ndarray) -> None:
+    """Of the markers for which one was asked. A shifted log's tail takes a few values that have none."""
+    undefined = measured.below(-np.nan_to_num(shifts)) - measured.start
+    for j in np.flatnonzero(~np.isnan(shifts) & (undefined > (shifts != 0) * measured.size / 4))[:1]:
         x = evidence.numbers([j])[:, 0]
-        row = ((x < 0) & (x >= measured.ends()[0, j])).argmax()
+        row = ((x < -shifts[j]) & (x >= measured.ends()[0, j])).argmax()
+        which = f"values under {-shifts[j]:g}" if shifts[j] else "negative values"
         raise InputError(
-            f"{word('transformation')} asks for the log of {shown(evidence.table.labels[j])}, which has negative "
-            f'values: {x[row]:g} in row {position(evidence.positions[row])}. "auto" can give it a shifted log.'
+            f"{word('transformation')} asks for the log of {shown(evidence.table.labels[j])}, which has {which}: "
+            f'{x[row]:g} in row {position(evidence.positions[row])}. "auto" can choose a shift, and a `floor` in '
+            "the plan censors them."
         )
 
 
-def _best_shifts(rows: Predicted, measured: Sorted, wanted: np.ndarray) -> np.ndarray:
+def _hurdles(evidence: Evidence, measured: Sorted) -> np.ndarray:
+    """What each marker's log must gain in a cell."""
+    low, (lowish, tenth, highish) = measured.trimmed()[0], measured.quantiles(0.05, 0.1, 0.95)
+    cut_off = (measured.start > evidence.cells.start) | (evidence.written.counts[0] > 0)
+    return np.select(
+        [(low <= 0) | (cut_off & (tenth / DOWN_TO_ZERO > low)), highish / WIDE > lowish],
+        [WORTH_A_SHIFT, -np.minimum(WORTH_A_LOG, REJECTED / measured.size.clip(1))],
+        WORTH_A_LOG,
+    )
+
+
+def _best_shifts(rows: Predicted, measured: Sorted, wanted: np.ndarray, hurdles: np.ndarray) -> np.ndarray:
     """For each `wanted` marker the shift of its log, or NaN if it is best as it is.
 
     A positive marker gets a plain log or none. A shift is tried only where the measured values reach 0.
     """
-    (low, high), (lowish, median, highish) = measured.trimmed(), measured.quantiles(0.05, 0.5, 0.95)
-    hurdles = np.where(low > 0, np.where(highish / WIDE > lowish, -WORTH_A_LOG, WORTH_A_LOG), WORTH_A_SHIFT)
+    (low, high), (median,) = measured.trimmed(), measured.quantiles(0.5)
     origin, shifts = np.minimum(low, 0), np.full(len(low), np.nan)
     unit = median - origin
     for markers, tried in ((low > 0, (0.0,)), (low <= 0, SHIFTS)):
@@ -98,8 +118,8 @@ def _gains(u: Tensor, t: Tensor, weights: Tensor, shifts: tuple[float, ...]) -> 
 
 
 def _rounded_up(shifts: np.ndarray) -> np.ndarray:
-    """To two digits, so that a scale's name is exact."""
+    """To three digits, so that a scale's name is exact."""
     if not shifts.any():
         return shifts
-    step = 10 ** (np.floor(np.log10(shifts)) - 1)
-    return np.array([float(f"{shift:.2g}") for shift in np.ceil(shifts / step - 1e-9) * step])
+    step = 10 ** (np.floor(np.log10(shifts)) - 2)
+    return np.array([float(f"{shift:.3g}") for shift in np.ceil(shifts / step - 1e-9) * step])

@@ -32,7 +32,7 @@ def imputed(plan: Plan, table: Table, h: np.ndarray, drawn: bool) -> np.ndarray:
     A gap gets a value that could have been measured. An ordinal one gets the level whose interval holds h, and so does
     a discrete one if it is `drawn`.
     """
-    y = plan.unflatten(h)
+    y = plan.unflatten(h) if table.shifts is None else plan.unflatten(h - table.shifts) + table.shifts
     if table.sides is not None:
         y = _beyond_limits(plan, table, y)
     x = free = plan.scales.undo(y)
@@ -40,7 +40,7 @@ def imputed(plan: Plan, table: Table, h: np.ndarray, drawn: bool) -> np.ndarray:
     for side, tie, nearest, end in zip((-1, 1), plan.ties, plan.nearest, plan.imputed, strict=True):
         if (piled := np.isfinite(tie) & (tie == end)).any():
             x = np.where(piled & (side * (x - nearest) > 0), tie, x)
-    x = x.clip(*plan.imputed)
+    x = x.clip(*_measurable(plan, table))
     if table.sides is not None:  # such a cell lies beyond what the laboratory reports, and keeps only to its sign
         free = np.where((free - table.values) * table.sides < 0, table.values, free)
         x = np.where(table.sides != 0, free.clip(np.where(plan.imputed[0] >= 0, 0, -np.inf)), x)
@@ -50,6 +50,15 @@ def imputed(plan: Plan, table: Table, h: np.ndarray, drawn: bool) -> np.ndarray:
         places = sum(h[:, levels.columns] > cut for cut in levels.cuts.T[1:-1])
         x[:, levels.columns] = levels.values[np.arange(len(levels.columns)), places]
     return x
+
+
+def _measurable(plan: Plan, table: Table) -> np.ndarray:
+    """The range of a gap. On a calibrated plate, a logged marker's moves with it, unless the assay's limit ends it."""
+    if table.shifts is None:
+        return plan.imputed
+    moves = plan.scales.logged & (plan.imputed == plan.followed)
+    moved = plan.scales.invert(plan.scales.apply(np.where(moves, plan.imputed, 1))[:, None] + table.shifts)
+    return np.where(moves[:, None] & (table.shifts != 0), moved, plan.imputed[:, None])
 
 
 def _beyond_limits(plan: Plan, table: Table, y: np.ndarray) -> np.ndarray:

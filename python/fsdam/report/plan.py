@@ -19,7 +19,7 @@ class PlanFrame(pd.DataFrame):  # type: ignore[misc]
         return text.loc[:, ~text.isin(["", "0"]).all() | ((text == "0").any() & ~text.columns.isin(COUNTS))]
 
     def __repr__(self) -> str:
-        return repr(self._printed())
+        return str(self._printed().to_string(max_rows=pd.get_option("display.max_rows")))
 
     def _repr_html_(self) -> str | None:
         return self._printed()._repr_html_()

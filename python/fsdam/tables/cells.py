@@ -7,7 +7,7 @@ import numpy as np
 
 from fsdam.support.messages import InputError, InputTypeError, listing, position, shown, word
 
-from . import text
+from . import numbering, text
 from .labels import key, labelled
 from .source import FACTOR, LABELLED, LOGICAL, ORDERED, TEXT, Coding, Source, decode
 
@@ -68,7 +68,7 @@ def _fault(codes: np.ndarray, coding: Coding, parsed: text.Parsed, known: bool, 
         return f"{coding.kind}, {text.complaint(coding.labels[int(used[unreadable.argmax()])], bool(numeric.any()))}"
     if known or parsed.assayed or not numeric.any():
         return None
-    if assayed and coding.kind == TEXT and not text.looks_like_ids(coding.labels, len(codes)):
+    if assayed and coding.kind == TEXT and not numbering.is_written_so(coding.labels, len(used)):
         return None
     return f"{coding.kind}, all of it numbers: convert it if it is a marker"
 

@@ -1,5 +1,6 @@
 """A table's other columns, on which multiple imputation is conditional."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ def given_columns(data: Any, table: Table, model: Columns, given: Any) -> np.nda
     """The `given` columns of `data`, or by default all that are usable, as uncorrelated terms of unit variance."""
     header, take, _ = open_table(data)
     adjusted, preserved = ([term.name for term in model.terms if term.preserved == kind] for kind in (False, True))
-    markers = set(table.places)
-    others = {name: j for j, name in enumerate(header or ()) if j not in markers and name not in adjusted}
+    markers, taken = set(table.places), {*adjusted, *compress(model.names, model.empty)}
+    others = {name: j for j, name in enumerate(header or ()) if j not in markers and name not in taken}
     asked = list(others) if given is None else [name for name in checks.names("given", given) if name not in adjusted]
     if absent := [name for name in asked if name not in others]:
         raise InputError(f"{word('given')} names {listing(absent)}, which is no other column of {word('X')}.")

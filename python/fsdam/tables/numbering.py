@@ -8,9 +8,16 @@ import numpy as np
 MOST_ROWS = 20_000  # that are looked at
 OUTER_COLUMNS = 50  # at either end of a wide table are looked at: among thousands of counts, some pass by chance
 FEWEST_VALUES = 10
+LARGEST = 1e13  # of 13 digits, as a barcode has at most; far larger floats are whole for want of precision
 # Words of a column's name; and whole names, among them those that readers of CSV files give to the rows' own.
 _WORDS = {"id", "ptid", "pid", "eid", "subjid", "usubjid", "seqn", "barcode"}
 _NAMES = re.compile(r"(sample|specimen|subject|patient|participant|row)(id|no|nr|num|number)?|unnamed0")
+_PADDED = re.compile(r"0\d+")
+
+
+def is_written_so(texts: Sequence[str], n: int) -> bool:
+    """Whether n cells with these distinct texts are padded with zeros, or numbered one by one."""
+    return any(map(_PADDED.fullmatch, texts)) or (len(texts) == n and all(map(str.isdecimal, texts)))
 
 
 def is_named_so(name: str) -> bool:
@@ -29,7 +36,7 @@ def among_markers(values: np.ndarray, names: Sequence[str]) -> list[int]:
     for j in outer[~(values[:64, outer] % 1 > 0).any(0)].tolist():
         x = values[:MOST_ROWS, j]
         x = x[~np.isnan(x)]
-        if (x % 1).any() or len(distinct := np.unique(x)) < FEWEST_VALUES:
+        if (x % 1).any() or len(distinct := np.unique(x)) < FEWEST_VALUES or np.abs(x).max() > LARGEST:
             continue
         once = len(distinct) == len(x)
         if is_named_so(names[j]):

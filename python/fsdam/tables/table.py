@@ -33,6 +33,7 @@ class Table(NamedTuple):
     places: Sequence[int] = ()  # UNREAD for a column that was empty in the training rows
     codings: Mapping[int, Coding] = {}
     coded: np.ndarray | None = None  # the cells that hold a code such as -999; None if there is none
+    shifts: np.ndarray | None = None  # (n, p) what plates that were calibrated add, on each marker's scale
 
     @property
     def measurements(self) -> np.ndarray:
@@ -52,8 +53,16 @@ class Table(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         covariates = {name: each._replace(values=each.values[rows]) for name, each in self.covariates.items()}
-        sides, coded = (None if marks is None else marks[rows] for marks in (self.sides, self.coded))
-        return self._replace(values=self.values[rows], sides=sides, coded=coded, covariates=covariates)
+        sides, coded, shifts = (None if each is None else each[rows] for each in (self.sides, self.coded, self.shifts))
+        return self._replace(values=self.values[rows], sides=sides, coded=coded, shifts=shifts, covariates=covariates)
+
+    def at_limits(self, ends: np.ndarray) -> "Table":
+        """With the cells such as "<LOD" censored at these `ends` (2, p), where those are finite."""
+        if self.sides is None or not (named := (self.sides != 0) & np.isnan(self.values)).any():
+            return self
+        values, ends = self.values.copy(order="K"), np.where(np.isfinite(ends), ends, np.nan)
+        values[named] = ends[(self.sides[named] > 0).astype(int), named.nonzero()[1]]
+        return self._replace(values=values)
 
 
 class Columns(NamedTuple):

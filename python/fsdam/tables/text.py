@@ -14,11 +14,13 @@ BLANKS = frozenset({"", "na", "nan", "<na>", "n/a", "#n/a", "none", "null"})
 NO_RESULT, EXTRAPOLATED = ("***", "---"), "*"
 _SIDES = {**dict.fromkeys("<≤≦⩽\uff1c", -1), **dict.fromkeys(">≥≧⩾\uff1e", 1)}
 # Limits by name, in lower case. ">LOD" is not among them: it means "detected".
-_LIMITS = {-1: ("lod", "llod", "loq", "lloq", "llq", "lld", "dl", "mdl", "ql"), 1: ("ulod", "uloq", "ulq")}
+_LIMITS = {
+    -1: ("lod", "llod", "loq", "lloq", "llq", "lld", "dl", "mdl", "ql", "oor", "min"),
+    1: ("ulod", "uloq", "ulq", "oor", "max"),
+}
 _WORDS = {**dict.fromkeys(("blq", "bloq", "bql", "bdl", "bld", "blod", "oor<"), -1), "alq": 1, "oor>": 1}
 _WORDS |= {sign + name: side for sign, side in _SIDES.items() for name in _LIMITS[side]}
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,250 or 1.250
-_CODE = re.compile(r"0\d+")
 
 
 class Parsed(NamedTuple):
@@ -79,11 +81,6 @@ def _thousands(texts: Sequence[str], numeric: np.ndarray, sides: np.ndarray) -> 
     comma = np.fromiter(("," in text for text in texts), bool, len(texts))
     decimal_comma = (numeric & comma & ~grouped).sum() > (numeric & ~comma & (sides == 0)).sum()
     return grouped & numeric & (comma != decimal_comma)
-
-
-def looks_like_ids(texts: Sequence[str], n: int) -> bool:
-    """Whether n rows with these distinct texts are padded with zeros, or numbered one by one."""
-    return any(map(_CODE.fullmatch, texts)) or (len(texts) == n and all(map(str.isdecimal, texts)))
 
 
 def complaint(text: str, among_numbers: bool) -> str:

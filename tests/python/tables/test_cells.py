@@ -18,7 +18,7 @@ GRADES = ("none", "mild", "severe")
 PANEL = pd.DataFrame(
     {
         "il6": ["3.5", "<0.5", None, "> 1e5"],
-        "plate": ["b", "a", "B", None],
+        "plate": ["b", "a", "C", None],
         "grade": pd.Categorical(["severe", None, "none", "none"], GRADES, ordered=True),
         "crp": [1, 2, 3, 4],
         "male": [True, False, False, True],
@@ -59,7 +59,7 @@ def test_markers_and_covariates(convert):
     np.testing.assert_equal(
         table.covariates,
         {
-            "plate": ([2, 1, 0, nan], ("B", "a", "b")),
+            "plate": ([2, 1, 0, nan], ("C", "a", "b")),
             "male": ([1, 0, 0, 1], ("FALSE", "TRUE")),
             "age": ([30, nan, 50, 60], None),
         },
@@ -94,7 +94,7 @@ def test_text_gives_back_its_numbers_and_sides(cells):
     assert table.sides[:, 0].tolist() == [side for (_, side), _ in cells]
 
 
-@pytest.mark.parametrize("odd", ["<", "<nan", "<inf", "<<1", "1_0", "1-2", "<0,5", "5 pg/mL"])
+@pytest.mark.parametrize("odd", ["<", "<nan", "<inf", "<<1", "1_0", "1-2", ">LOD", "5 pg/mL"])
 def test_unreadable_text_is_shown(odd):
     with pytest.raises(fsdam.InputError, match=f'"a" holds text, such as "{odd}"'):
         read(pd.DataFrame({"a": ["<1", "2", odd, "ND"]}))

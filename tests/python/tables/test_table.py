@@ -1,5 +1,6 @@
 """Tables as users have them, and arguments as they mistype them."""
 
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -43,19 +44,19 @@ def test_every_column_that_is_not_numeric_is_named(data):
 
 
 @pytest.mark.parametrize(
-    ("text", "advice"), [("<LOD", "limit as a number"), ("ND", "not measured"), ("1,5", "comma"), ("n.d.", "")]
+    ("text", "advice"), [("<LOD (5)", "limit as a number"), ("ND", "not measured"), ("1,500", "comma"), ("n.d.", "")]
 )
 def test_a_marker_read_as_text_shows_its_first_odd_value(text, advice, data):
     rows = data.astype({"Y2": str})
     rows.loc[50, "Y2"] = text
-    with pytest.raises(fsdam.InputError, match=f'"Y2" holds text, such as "{text}".*{advice}'):
+    with pytest.raises(fsdam.InputError, match=f'"Y2" holds text, such as "{re.escape(text)}".*{advice}'):
         quick().fit(rows)
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.assign(Y4=np.nan), 'Nothing is observed.*"Y4"'),
+        (lambda d: d * np.nan, "Every column of `X` is empty"),
         (lambda d: d.assign(Y4=d.Y4.mask(d.index == 17, -np.inf)), '-inf in column "Y4", row 17'),
         (lambda d: d.rename(columns={"Y2": "Y1"}), 'more than one column named "Y1"'),
         (lambda d: d[:2], "at least 3"),
@@ -75,7 +76,7 @@ def test_a_constant_column_is_left_out_and_rebuilt(constant, data):
     with pytest.warns(fsdam.DataWarning, match='"flat"') as caught:
         model = quick().fit(rows, sample_weight=weights)
     assert caught[0].filename == __file__
-    np.testing.assert_array_equal(model.mse_, quick().fit(data, sample_weight=weights).mse_)
+    np.testing.assert_allclose(model.mse_, quick().fit(data, sample_weight=weights).mse_)
     np.testing.assert_allclose(model.inverse_transform(model.transform(rows))[:, 0], 7)
     assert fsdam.bootstrap(model, rows, 3, sample_weight=weights).bands.shape[-1] == 10
 

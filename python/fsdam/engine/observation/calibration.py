@@ -67,17 +67,20 @@ class Shift(NamedTuple):
         return moved.square().nanmean(1, keepdim=True).nan_to_num().sqrt()
 
 
-def between_plates(effects: Tensor, variance: Tensor, least: Tensor) -> LowRank:
+def between_plates(effects: Tensor, variance: Tensor, within: LowRank, size: float) -> LowRank:
     """V, from the training plates' effects (1, k, p) and each marker's `variance` between them.
 
     The effects show how markers shift together. They are shrunken, so they are scaled back up to the `variance`. A few
     plates span few directions, so the markers also shift independently, as PRIOR_GROUPS more plates would have them.
+    `size` rows with the covariance `within` plates cannot show a variance under that of their own mean. One plate shows
+    nothing, so each marker is then taken to shift by as much as its noise.
     """
-    k = effects.shape[1]
+    if (k := effects.shape[1]) == 1:
+        return LowRank(within.loadings[..., :0], within.diagonal)
     shared = LowRank.of_rows(effects * (variance / effects.square().sum(1, keepdim=True).clamp_min(NEGLIGIBLE)).sqrt())
     shared = shared.leading(SHARED_AXES) if min(effects.shape[1:]) > SHARED_AXES else shared
     own = variance * PRIOR_GROUPS / (k + PRIOR_GROUPS)
-    return shared._replace(diagonal=shared.diagonal + own.maximum(least))
+    return shared._replace(diagonal=shared.diagonal + own.maximum(within.variances() / size))
 
 
 def from_own_rows(gaussian: Gaussian, cells: Intervals, weights: Tensor, prior: LowRank) -> Shift:

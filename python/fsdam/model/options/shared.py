@@ -143,7 +143,12 @@ class ObservedOptions(Options):
         own = set(columns.locate(given, "transformation")) if isinstance(given, dict) else set()
         if usual != "none":
             kinds = [{"scale": kind} if j in own and kind == "none" else kind for j, kind in enumerate(kinds)]
-        return ["ordinal" if j in columns.levels and j not in own else kind for j, kind in enumerate(kinds)]
+        for j in columns.levels:
+            if j not in own:
+                kinds[j] = "ordinal"
+            elif isinstance(kinds[j], dict) and kinds[j]["scale"] == "auto":
+                kinds[j] = kinds[j] | {"scale": "ordinal"}
+        return kinds
 
 
 def _transformation(given: Any) -> Any:
@@ -151,18 +156,20 @@ def _transformation(given: Any) -> Any:
     if given is None:
         return None
     if isinstance(given, str):
-        if checked_scale("transformation", given) == "ordinal":
+        if checked_scale(given) == "ordinal":
             raise checks.refuse("transformation", '"auto", "none" or "log"; name the ordinal markers', given)
         return given
     if (header := frame_names(given)) is not None:
-        labelled = hasattr(given, "index") and not type(given.index).__name__.startswith("Range")
-        columns = {name: list(np.asarray(given[name], object)) for name in header}
-        given = entries_of(columns, list(given.index) if labelled else None)
+        index = getattr(given, "index", None)
+        labelled = index is not None and (index.name is not None or not type(index).__name__.startswith("Range"))
+        keys = given.columns if index is not None else header  # pandas' labels need not be text
+        columns = {name: list(np.asarray(given[key], object)) for name, key in zip(header, keys, strict=True)}
+        given = entries_of(columns, list(index) if index is not None and labelled else None)
     if not hasattr(given, "items"):
-        return [checked_scale("transformation", scale) for scale in np.ravel(given).tolist()]
+        return [checked_scale(scale) for scale in np.ravel(given).tolist()]
     return {
         _variable("transformation", key): (
-            checked_entry(key, each) if hasattr(each, "items") else checked_scale("transformation", each)
+            checked_entry(key, each) if hasattr(each, "items") else checked_scale(each, key)
         )
         for key, each in given.items()
     }
@@ -197,10 +204,11 @@ def _limits(name: str, given: Any) -> float | dict[str | int, float] | None:
 
 
 def _limits_by_row(name: str) -> InputError:
-    sign = "<" if name == "lower" else ">"
+    sign, test = ("<", "lt") if name == "lower" else (">", "gt")
     return InputError(
         f"{word(name)} takes one limit, or one for each marker by name. Where limits differ between rows, write them "
-        f'into the cells:\n    X = X.astype(object).mask(X {sign} limits, "{sign}" + limits.astype(str))'
+        "into the cells. With a limit for each row, or a table of them:\n    X[markers] = X[markers].astype(object)"
+        f'.mask(X[markers].{test}(limits, axis=0), "{sign}" + limits.astype(str), axis=0)'
     )
 
 

@@ -39,7 +39,7 @@ def rows_table(model: Model, table: Table) -> dict[str, Any]:
     (distance, outlying, worst), narrow = model.by_rows(table, 3, judged).T, model.columns.narrow
     names, suspects = np.array(model.columns.names, dtype=object), suspect_cells(model, table)
     x, sides = reading.censored(model.plan, table)
-    seen, far = narrow(~np.isnan(x)).sum(1), narrow(_unusual(model, x)).sum(1)
+    seen, far = narrow(~np.isnan(x)).sum(1), narrow(_unusual(model, table, x)).sum(1)
     censored = 0 * seen if sides is None else np.count_nonzero(narrow(sides), axis=1)
     which = np.full(len(x), "", dtype=object)
     rows, starts = np.unique(suspects.rows, return_index=True)
@@ -56,7 +56,8 @@ def rows_table(model: Model, table: Table) -> dict[str, Any]:
     }
 
 
-def _unusual(model: Model, x: np.ndarray) -> np.ndarray:
+def _unusual(model: Model, table: Table, x: np.ndarray) -> np.ndarray:
+    x = reading.unshifted(model.plan, table, x)
     return (x < model.plan.usual[0]) | (x > model.plan.usual[1])
 
 
@@ -64,7 +65,7 @@ def suspect_cells(model: Model, table: Table) -> Suspects:
     """Codes; far cells that their rows do not bear out; and far cells that a floor or a ceiling has censored."""
     plan, x = model.plan, table.measurements
     coded, sides = np.zeros(x.shape, bool) if table.coded is None else table.coded, reading.censored(plan, table)[1]
-    far = _unusual(model, x) if table.sides is None else _unusual(model, x) & (table.sides == 0)
+    far = _unusual(model, table, x) & (table.sides is None or table.sides == 0)
     low, high = outwards(plan.ties)
     past = far & ((x < low) | (x > high)) & (sides is not None and sides != 0)
     far = far if sides is None else far & (sides == 0)

@@ -17,9 +17,8 @@ def log_likelihood(model: Model, table: Table, weights: Any) -> float:
     def of_rows(scorer: Scorer, block: Block) -> np.ndarray:
         assert isinstance(scorer, FactorScorer)
         cells = block.cells.intervals
-        slopes = (
-            model.columns.narrow(model.plan.slopes(block.table.values)) / scorer.observer.scaling.scale[0].cpu().numpy()
-        )
+        slopes = model.plan.slopes(block.table.values, block.table.shifts)
+        slopes = model.columns.narrow(slopes) / scorer.observer.scaling.scale[0].cpu().numpy()
         jacobian = np.log(np.where((cells.lower == cells.upper)[0].cpu().numpy(), slopes, 1)).sum(1, keepdims=True)
         return scorer.log_likelihood(scorer.observer.read(block.cells))[0].cpu().numpy() + jacobian
 
