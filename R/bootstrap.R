@@ -22,6 +22,8 @@
 #'     mixed model.
 #'   * `model` is the replicate's fit, for `predict(model, newdata, type)` with the types `"code"`, `"normal"` and
 #'     `"se"`. It can score a follow-up visit.
+#'
+#'   If a preserved column is constant within each plate, a `statistic` needs the plates as `clusters`.
 #' @param level The intervals' nominal coverage, by default 0.95.
 #' @param keep_scores Whether to keep `scores` and `counts`; by default up to 50 million scores.
 #' @param data,weights What the model was fitted to; needed only for a loaded model.
@@ -36,7 +38,8 @@
 #'     match, and the shares of replicates in which it was `reproduced` (an agreement of 0.9) and in which
 #'     it `swapped` its place.}
 #'   \item{`statistic`}{A row for each of its values: the fit's `estimate`, the interval, and the number of
-#'     replicates in which it `failed`. `statistic_replicates` has each replicate's values.}
+#'     replicates in which it `failed`. `statistic_replicates` has each replicate's values, and `statistic_level` the
+#'     intervals' level, which is under `level` if the replicates are too few for that.}
 #'   \item{`correlations`}{Each variable's Spearman correlation with each component, its interval, and
 #'     its `support`: the share of replicates in which the variable follows that component most.}
 #'   \item{`agreement`, `mse`}{Replicates by components: the absolute Spearman correlation with the fit's

@@ -4,8 +4,8 @@
 #' `RETICULATE_PYTHON` names one. This starts the engine and reports what it found.
 #'
 #' On macOS, PyTorch must start before any package that uses R's OpenMP, such as data.table or recipes. Otherwise fsdamr
-#' stops with an error, because the two copies of OpenMP would end the R session. Make `fsdamr::fsdam_config()` the first
-#' line of your script.
+#' stops with an error, because the two copies of OpenMP would end the R session. Make `fsdamr::fsdam_config()` the
+#' first line of your script.
 #'
 #' @return A list of class `fsdam_config`: the engine's `version` and folder (`engine`), the `python`
 #'   program and `python_version`, the versions of `torch` and `numpy`, the CPU `threads` and the `gpus`.

@@ -25,6 +25,7 @@ gg_trajectories <- function(numbers) {
   own <- long(numbers$subjects)
   lone <- alone(numbers$subjects$line)
   joined <- means[!alone(numbers$means$line), ]
+  dotted <- means[barred(numbers), ]
   limits <- ggplot2::aes(ymin = .data$lower, ymax = .data$upper, fill = .data$group)
   ticks <- numbers$ticks
   ggplot2::ggplot(means, ggplot2::aes(.data$x, .data$y, colour = .data$group, group = .data$line)) +
@@ -32,7 +33,11 @@ gg_trajectories <- function(numbers) {
     ggplot2::geom_point(data = own[lone, ], alpha = 0.4, size = 1, show.legend = FALSE) +
     ggplot2::geom_ribbon(limits, means[!barred(numbers), ], alpha = 0.3, colour = NA, show.legend = FALSE) +
     ggplot2::geom_line(data = joined, linewidth = 1.1, show.legend = nzchar(numbers$by)) +
-    ggplot2::geom_pointrange(limits, means[barred(numbers), ], linewidth = 1, show.legend = nzchar(numbers$by)) +
+    ggplot2::geom_linerange(ggplot2::aes(!!!limits[1:2]), dotted, colour = "black") +
+    ggplot2::geom_point(
+      ggplot2::aes(fill = .data$group), dotted,
+      shape = 21, size = 2.2, colour = "black", show.legend = nzchar(numbers$by) && nrow(dotted) > 0
+    ) +
     ggplot2::scale_colour_manual(values = safe_colours, aesthetics = c("colour", "fill")) +
     ggplot2::facet_wrap(~component) +
     ggplot2::labs(x = numbers$along, y = "Factor, in SDs", colour = numbers$by, fill = numbers$by) +

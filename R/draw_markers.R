@@ -11,7 +11,7 @@ draw_curves <- function(numbers, colour, style) {
   margins <- c(1.8 + 2 * nzchar(outer$sub), 1.4, 2 * (!is.null(style$main)) + 1.3 * (length(marked) > 0), 0)
   left <- 0.6 + 0.47 * min(14, max(5, nchar(unlist(lapply(numbers$axes, `[[`, "labels")))))
   local_par(
-    mfrow = grDevices::n2mfrow(min(p, 16)), mar = c(1.8, left, 2.2, 0.6), oma = margins, mgp = c(2, 0.5, 0),
+    mfrow = panel_grid(min(p, 16)), mar = c(1.8, left, 2.2, 0.6), oma = margins, mgp = c(2, 0.5, 0),
     tcl = -0.3, ask = graphics::par("ask") || (p > 16 && grDevices::dev.interactive())
   )
   for (j in seq_len(p)) {

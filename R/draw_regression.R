@@ -39,7 +39,7 @@ draw_trajectories <- function(numbers, style) {
   across <- c(means$x, own$x, if (length(numbers$ticks)) c(-0.3, length(numbers$ticks) - 0.7))
   outer <- utils::modifyList(list(sub = numbers$note), style[intersect(names(style), c("main", "sub"))])
   local_par(
-    mfrow = rev(grDevices::n2mfrow(m)), mar = c(3.5, 3.5, 0.6, 0.6), mgp = c(2.2, 0.7, 0),
+    mfrow = if (m <= 3) c(1, m) else panel_grid(m), mar = c(3.5, 3.5, 0.6, 0.6), mgp = c(2.2, 0.7, 0),
     oma = c(2 * nzchar(outer$sub), 0, 1.5 * (!is.null(outer$main)) + 1.3 * nzchar(numbers$by), 0)
   )
   graphics::par(cex = max(0.8, graphics::par("cex")))
@@ -50,7 +50,7 @@ draw_trajectories <- function(numbers, style) {
     )
     if (length(numbers$ticks)) graphics::axis(1, seq_along(numbers$ticks) - 1, numbers$ticks)
     graphics::segments(own$x[from], own$y[from, j], own$x[from + 1], own$y[from + 1, j], col = faint(0.25, from))
-    graphics::points(own$x[lone], own$y[lone, j], col = faint(0.45, lone), pch = 16, cex = 0.7)
+    graphics::points(own$x[lone], own$y[lone, j], col = faint(0.35, lone), pch = 16, cex = 0.6)
     for (g in seq_along(numbers$groups)) {
       at <- which(means$group == g - 1)
       band <- c(numbers$lower[at, j], numbers$upper[rev(at), j])
@@ -59,9 +59,8 @@ draw_trajectories <- function(numbers, style) {
       graphics::lines(means$x[at], means$y[at, j], col = colours[g], lwd = 2.5)
     }
     at <- which(barred(numbers))
-    own_colours <- colours[means$group[at] + 1]
-    graphics::segments(means$x[at], numbers$lower[at, j], y1 = numbers$upper[at, j], col = own_colours, lwd = 2.5)
-    graphics::points(means$x[at], means$y[at, j], col = own_colours, pch = 16, cex = 1.4)
+    graphics::segments(means$x[at], numbers$lower[at, j], y1 = numbers$upper[at, j], lwd = 1.5)
+    graphics::points(means$x[at], means$y[at, j], bg = colours[means$group[at] + 1], pch = 21, cex = 1.2)
   }
   if (nzchar(numbers$by)) key_above(numbers$groups, colours, "nic", numbers$by)
   graphics::title(main = outer$main, outer = TRUE, line = 0.3 + 1.3 * nzchar(numbers$by))

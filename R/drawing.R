@@ -88,6 +88,15 @@ local_par <- function(..., frame = parent.frame()) {
   graphics::par(...)
 }
 
+# The rows and columns in which n panels are largest on this device. A panel is best a little wider than tall.
+panel_grid <- function(n) {
+  columns <- n:1
+  rows <- ceiling(n / columns)
+  size <- graphics::par("din")
+  best <- order(-pmin(size[1] / columns / 1.1, size[2] / rows), rows * columns)[1]
+  c(rows[best], columns[best])
+}
+
 # The size of text at which `labels` fit in so many inches.
 fitting_cex <- function(labels, inches, most = 1, ...) {
   min(most, inches / max(graphics::strwidth(labels, "inches", ...), 1e-6))

@@ -47,19 +47,20 @@
 #' @param scale Whether to give every variable unit variance.
 #' @param n_starts Exact method: starts for each component, of which the best is kept. By default 1.
 #' @param control Further settings, from [fsdam_control()].
-#' @param transformation How each marker is read: one of these for all markers, or a vector of them named by marker.
-#'   * `"auto"` chooses the scale, floor, ceiling, fences and codes.
-#'   * `"log"`, or a shifted log such as `"log(x + 5)"`, fixes the scale and chooses the rest.
-#'   * `"ordinal"` takes the values as ordered levels.
-#'   * `"none"` takes the values as they come, with no fences or codes.
-#'
-#'   Or a fit's [`plan`][fsdam_plan], edited or not, which repeats all of that fit's decisions. The default, also for
-#'   the markers that a vector leaves out, is `"auto"`. It is `"none"` if `scale = FALSE`, and in [nonlinear_pca()].
+#' @param transformation How the markers are read.
+#'   * `"auto"` decides each marker's scale, floor, ceiling, fences and codes from the data. This is the default.
+#'   * `"log"`, a shifted log such as `"log(x + 5)"`, or `"ordinal"` fixes the scale, and decides the rest.
+#'   * `"none"` takes every number as it comes, with no floor, ceiling, fence or code. This is the default if
+#'     `scale = FALSE`, and in [nonlinear_pca()].
+#'   * Scales by name, as in `c(age = "none", grade = "ordinal")`, fix those markers' scales and decide the rest. Here
+#'     `"none"` only means no log.
+#'   * A fit's [`plan`][fsdam_plan], edited or not, is used as it is.
 #' @param lower,upper Detection limits: one for all variables, or a vector named by variable. A cell beyond a limit is
 #'   censored there. So is a cell at the limit, unless the training rows have others beyond it.
 #' @param adjust Names of columns of `dat` that are covariates and not markers, such as the plate: groups
 #'   or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
-#'   and five rows to a value on average, are groups. [fsdam_calibrate()] learns further plates.
+#'   and five rows to a value on average, are groups; give more plates than that as a factor.
+#'   [fsdam_calibrate()] learns further plates.
 #' @param preserve Names of columns whose effect must survive the adjustment, such as the arm. New rows
 #'   need not have them. Test such a column with [fsdam_regress()], which allows for the plates.
 #'

@@ -2,7 +2,8 @@
 #'
 #' Completes the table several times. Each gap, code and declared censored cell is drawn within its limits, given
 #' the rest of its row and the table's other columns, as in mice. Score a completed table with [predict.fsdam()], which
-#' uses the drawn values and does not censor them again.
+#' uses the drawn values and does not censor them again. It knows a value that was drawn beyond a limit by its last
+#' digits, 271828, so do not round a completed table before you score it.
 #'
 #' The draws include the noise of each cell, and the uncertainty of the markers' means and of their regression on one
 #' another and on those columns. They do not include the uncertainty of the curves and the scales, which stay as they

@@ -2,13 +2,14 @@
 #'
 #' `fit$plan` is a data frame with a row for each marker. Give it as `transformation`, edited or not, and a fit uses it
 #' as it is and decides nothing again. An empty entry means no such rule. It survives [write.csv()] and [read.csv()].
-#' A column that you leave out is decided from the data.
+#' A column or a marker that you leave out is decided from the data.
 #'
 #' \describe{
 #'   \item{`scale`}{`"none"`, `"log"`, a shifted log such as `"log(x + 12)"`, or `"ordinal"`. A positive marker is
 #'     logged if its 95% quantile is over four times its 5% quantile, unless the other scale fits clearly better.}
-#'   \item{`lower`, `upper`}{The detection limits that you declared.}
-#'   \item{`floor`, `ceiling`}{A value at which readings are tied. Those readings are censored.}
+#'   \item{`lower`, `upper`}{Detection limits, from the arguments of those names or from cells such as `"<0.5"`. A value
+#'     beyond one is censored there.}
+#'   \item{`floor`, `ceiling`}{A value at which readings pile up. A value at or beyond it is censored.}
 #'   \item{`low_fence`, `high_fence`}{Beyond these the scale flattens and goes on rising, so that a far value keeps its
 #'     order and has little influence.}
 #'   \item{`codes`}{Values such as -999 that stand for a missing reading. No other value is ever taken as missing.}

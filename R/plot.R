@@ -50,8 +50,10 @@
 #' biplot(fit, group = iris$Species)
 #' @export plot.fsdam
 #' @export
-plot.fsdam <- function(x, which = c("mse", "history", "decoder.func", "scatterplot", "correlations", "scores",
-                                     "covariates"),
+plot.fsdam <- function(x,
+                       which = c(
+                         "mse", "history", "decoder.func", "scatterplot", "correlations", "scores", "covariates"
+                       ),
                        k = NULL, dim.1 = NULL, dim.2 = NULL, col.predict = 2, ..., col = NULL, variables = NULL,
                        n_variables = NULL, bootstrap = NULL, group = NULL, normal = FALSE, ellipses = TRUE,
                        data = NULL) {

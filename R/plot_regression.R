@@ -4,7 +4,8 @@
 #' band, over the subjects' own lines. The means are averaged over the formula's other covariates.
 #'
 #' @param x,object A result of [fsdam_regress()].
-#' @param along,by Names of variables of the formula: the horizontal axis, and the groups.
+#' @param along,by Names of variables of the formula: the horizontal axis, and the groups, of which there
+#'   can be up to 8.
 #' @param ... For `plot()`, graphical parameters such as `main`, `xlab` and `col`. Empty for `autoplot()`.
 #' @return `plot()` gives the numbers that were drawn, invisibly, and `autoplot()` a ggplot object.
 #' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
@@ -40,5 +41,6 @@ regression_figure <- function(result, along, by, call) {
   arguments <- list(
     step = "figure", level = result$level, X = table, scores = unname(result$scores), design_at = design_at
   )
-  ask("regression", c(arguments, result$state[c("estimates", "beliefs")], scalars(list(along = along, by = by), call)), call)
+  chosen <- scalars(list(along = along, by = by), call)
+  ask("regression", c(arguments, result$state[c("estimates", "beliefs")], chosen), call)
 }

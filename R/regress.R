@@ -19,12 +19,15 @@
 #' covariates. [summary()][predict.fsdam_regression] tests each interaction again with straight curves, and says whether
 #' the answer changes.
 #'
+#' Missed visits are taken to be missing at random, and covariates may not be missing. The p values are not adjusted for
+#' multiplicity: with several factors and no primary one, take the test on `"all"` from [anova()].
+#'
 #' @param fit A result of [fsdam()], [monotone_factors()] or [fsdam_load()].
 #' @param formula The fixed effects, with no response: `~ arm * day`, `~ site + splines::ns(day, 3)`.
 #' @param data A data frame with the fit's markers and `adjust` columns, and those that the other arguments name. By
 #'   default the fit's own. A row with no marker measured takes no part, and is forecast.
 #' @param subject The name of the column that identifies each row's subject, who then has a random intercept.
-#' @param random A formula of the subjects' random slopes, such as `~day`.
+#' @param random A formula of up to four random slopes for each subject, such as `~day`.
 #' @param weights Sampling weights, the same in all of a subject's rows. A weighted fit brings its own if `data`
 #'   has its rows in their order, and otherwise asks for them.
 #' @param level The coverage of the intervals.

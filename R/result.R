@@ -55,6 +55,17 @@ new_fsdam <- function(reply, data = NULL, weights = NULL, device = NULL) {
   NextMethod()
 }
 
+# The number of components has two names, and a new number replaces the old one under either.
+#' @export
+update.fsdam <- function(object, ...) {
+  names <- c("opt_numCode", "n_components")
+  if (any(names %in% ...names())) object$call[intersect(names, names(object$call))] <- NULL
+  again <- match.call()
+  again[[1]] <- quote(stats::update.default)
+  again$object <- object["call"]
+  eval(again, parent.frame())
+}
+
 effects_table <- function(effects, variables) {
   if (!is.null(effects)) {
     values <- labelled(effects$values, NULL, variables)

@@ -53,7 +53,9 @@ is not finite is counted and left out, with a warning. After those three it may 
 mixed model.
 \item \code{model} is the replicate's fit, for \code{predict(model, newdata, type)} with the types \code{"code"}, \code{"normal"} and
 \code{"se"}. It can score a follow-up visit.
-}}
+}
+
+If a preserved column is constant within each plate, a \code{statistic} needs the plates as \code{clusters}.}
 }
 \value{
 A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsdam_bootstrap]{plot()} methods:
@@ -62,7 +64,8 @@ A list of class \code{fsdam_bootstrap}, with \code{print()} and \link[=plot.fsda
 match, and the shares of replicates in which it was \code{reproduced} (an agreement of 0.9) and in which
 it \code{swapped} its place.}
 \item{\code{statistic}}{A row for each of its values: the fit's \code{estimate}, the interval, and the number of
-replicates in which it \code{failed}. \code{statistic_replicates} has each replicate's values.}
+replicates in which it \code{failed}. \code{statistic_replicates} has each replicate's values, and \code{statistic_level} the
+intervals' level, which is under \code{level} if the replicates are too few for that.}
 \item{\code{correlations}}{Each variable's Spearman correlation with each component, its interval, and
 its \code{support}: the share of replicates in which the variable follows that component most.}
 \item{\code{agreement}, \code{mse}}{Replicates by components: the absolute Spearman correlation with the fit's

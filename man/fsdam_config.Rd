@@ -16,8 +16,8 @@ On first use reticulate downloads a Python and PyTorch of its own, unless the en
 }
 \details{
 On macOS, PyTorch must start before any package that uses R's OpenMP, such as data.table or recipes. Otherwise fsdamr
-stops with an error, because the two copies of OpenMP would end the R session. Make \code{fsdamr::fsdam_config()} the first
-line of your script.
+stops with an error, because the two copies of OpenMP would end the R session. Make \code{fsdamr::fsdam_config()} the
+first line of your script.
 }
 \examples{
 \dontshow{if (fsdam_available()) withAutoprint(\{ # examplesIf}

@@ -26,7 +26,8 @@ a model to each with \code{\link[=lapply]{lapply()}}.
 \description{
 Completes the table several times. Each gap, code and declared censored cell is drawn within its limits, given
 the rest of its row and the table's other columns, as in mice. Score a completed table with \code{\link[=predict.fsdam]{predict.fsdam()}}, which
-uses the drawn values and does not censor them again.
+uses the drawn values and does not censor them again. It knows a value that was drawn beyond a limit by its last
+digits, 271828, so do not round a completed table before you score it.
 }
 \details{
 The draws include the noise of each cell, and the uncertainty of the markers' means and of their regression on one

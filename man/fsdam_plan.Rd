@@ -18,14 +18,15 @@
 \description{
 \code{fit$plan} is a data frame with a row for each marker. Give it as \code{transformation}, edited or not, and a fit uses it
 as it is and decides nothing again. An empty entry means no such rule. It survives \code{\link[=write.csv]{write.csv()}} and \code{\link[=read.csv]{read.csv()}}.
-A column that you leave out is decided from the data.
+A column or a marker that you leave out is decided from the data.
 }
 \details{
 \describe{
 \item{\code{scale}}{\code{"none"}, \code{"log"}, a shifted log such as \code{"log(x + 12)"}, or \code{"ordinal"}. A positive marker is
 logged if its 95\% quantile is over four times its 5\% quantile, unless the other scale fits clearly better.}
-\item{\code{lower}, \code{upper}}{The detection limits that you declared.}
-\item{\code{floor}, \code{ceiling}}{A value at which readings are tied. Those readings are censored.}
+\item{\code{lower}, \code{upper}}{Detection limits, from the arguments of those names or from cells such as \code{"<0.5"}. A value
+beyond one is censored there.}
+\item{\code{floor}, \code{ceiling}}{A value at which readings pile up. A value at or beyond it is censored.}
 \item{\code{low_fence}, \code{high_fence}}{Beyond these the scale flattens and goes on rising, so that a far value keeps its
 order and has little influence.}
 \item{\code{codes}}{Values such as -999 that stand for a missing reading. No other value is ever taken as missing.}

@@ -24,7 +24,7 @@ default the fit's own. A row with no marker measured takes no part, and is forec
 
 \item{subject}{The name of the column that identifies each row's subject, who then has a random intercept.}
 
-\item{random}{A formula of the subjects' random slopes, such as \code{~day}.}
+\item{random}{A formula of up to four random slopes for each subject, such as \code{~day}.}
 
 \item{weights}{Sampling weights, the same in all of a subject's rows. A weighted fit brings its own if \code{data}
 has its rows in their order, and otherwise asks for them.}
@@ -66,6 +66,9 @@ curves and the plates. The degrees of freedom are few where the plates or the su
 An interaction is a statement about a scale. Here the scale is the one on which the factors are normal, given the
 covariates. \link[=predict.fsdam_regression]{summary()} tests each interaction again with straight curves, and says whether
 the answer changes.
+
+Missed visits are taken to be missing at random, and covariates may not be missing. The p values are not adjusted for
+multiplicity: with several factors and no primary one, take the test on \code{"all"} from \code{\link[=anova]{anova()}}.
 }
 \examples{
 \dontshow{if (fsdam_available() && requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}

@@ -50,23 +50,24 @@ has no influence, and is still scored.}
 
 \item{control}{Further settings, from \code{\link[=fsdam_control]{fsdam_control()}}.}
 
-\item{transformation}{How each marker is read: one of these for all markers, or a vector of them named by marker.
+\item{transformation}{How the markers are read.
 \itemize{
-\item \code{"auto"} chooses the scale, floor, ceiling, fences and codes.
-\item \code{"log"}, or a shifted log such as \code{"log(x + 5)"}, fixes the scale and chooses the rest.
-\item \code{"ordinal"} takes the values as ordered levels.
-\item \code{"none"} takes the values as they come, with no fences or codes.
-}
-
-Or a fit's \code{\link[=fsdam_plan]{plan}}, edited or not, which repeats all of that fit's decisions. The default, also for
-the markers that a vector leaves out, is \code{"auto"}. It is \code{"none"} if \code{scale = FALSE}, and in \code{\link[=nonlinear_pca]{nonlinear_pca()}}.}
+\item \code{"auto"} decides each marker's scale, floor, ceiling, fences and codes from the data. This is the default.
+\item \code{"log"}, a shifted log such as \code{"log(x + 5)"}, or \code{"ordinal"} fixes the scale, and decides the rest.
+\item \code{"none"} takes every number as it comes, with no floor, ceiling, fence or code. This is the default if
+\code{scale = FALSE}, and in \code{\link[=nonlinear_pca]{nonlinear_pca()}}.
+\item Scales by name, as in \code{c(age = "none", grade = "ordinal")}, fix those markers' scales and decide the rest. Here
+\code{"none"} only means no log.
+\item A fit's \code{\link[=fsdam_plan]{plan}}, edited or not, is used as it is.
+}}
 
 \item{lower, upper}{Detection limits: one for all variables, or a vector named by variable. A cell beyond a limit is
 censored there. So is a cell at the limit, unless the training rows have others beyond it.}
 
 \item{adjust}{Names of columns of \code{dat} that are covariates and not markers, such as the plate: groups
 or numbers. Their effects are taken out on the working scale. Whole numbers with at most 12 values,
-and five rows to a value on average, are groups. \code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
+and five rows to a value on average, are groups; give more plates than that as a factor.
+\code{\link[=fsdam_calibrate]{fsdam_calibrate()}} learns further plates.}
 
 \item{preserve}{Names of columns whose effect must survive the adjustment, such as the arm. New rows
 need not have them. Test such a column with \code{\link[=fsdam_regress]{fsdam_regress()}}, which allows for the plates.}

@@ -12,7 +12,8 @@
 \arguments{
 \item{x, object}{A result of \code{\link[=fsdam_regress]{fsdam_regress()}}.}
 
-\item{along, by}{Names of variables of the formula: the horizontal axis, and the groups.}
+\item{along, by}{Names of variables of the formula: the horizontal axis, and the groups, of which there
+can be up to 8.}
 
 \item{...}{For \code{plot()}, graphical parameters such as \code{main}, \code{xlab} and \code{col}. Empty for \code{autoplot()}.}
 }

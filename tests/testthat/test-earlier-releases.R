@@ -1,6 +1,6 @@
 # Never regenerate these fixtures: they stand for what users have saved.
 
-fixture <- function(name) test_path("fixtures", name)
+fixture <- function(name) testthat::test_path("fixtures", name)
 
 expect_opens_whole <- function(old) {
   pdf(NULL)

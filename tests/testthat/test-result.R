@@ -1,6 +1,9 @@
 test_that("update() refits with the changed arguments, however the first were given", {
   expect_identical(update(fit, opt_numCode = 2)$code, fsdam(markers, 2)$code)
   expect_identical(update(fit, dat = markers[1:30, ])$code, fsdam(markers[1:30, ], 3)$code)
+  expect_length(update(fit, n_components = 1)$mse, 1)
+  expect_length(update(fsdam(markers, n_components = 1), opt_numCode = 2)$mse, 2)
+  expect_identical(update(fit, scale = FALSE, evaluate = FALSE)$opt_numCode, 3)
   free <- nonlinear_pca(markers, 1, hidden_units = 2, control = fsdam_control(tol = 1e3))
   expect_identical(dim(update(free, n_components = 2)$code), c(60L, 2L))
   passed_on <- function(...) fsdam(markers, ...)

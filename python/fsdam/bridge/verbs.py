@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from fsdam.model.options import KINDS, MonotoneOptions, Options
 from fsdam.model.uses import calibrating, imputing
 from fsdam.plan.entries import entries_of
 from fsdam.support import checks
-from fsdam.support.messages import InputError, word
 from fsdam.tables import filling
 from fsdam.tables.source import Source
 
@@ -75,46 +73,17 @@ def draws(model: Model, X: Source, n_draws: Any, random_state: Any, given: Any =
     ]
 
 
-def _bootstrap(parts: dict[str, Any] | None) -> Any:
-    """Enough of a bootstrap that R holds for a summary or a plot."""
-    if parts is None:
-        return None
-    from pandas import DataFrame
-
-    frames = {name: DataFrame(parts[name]) for name in ("components", "correlations")}
-    frames["components"] = frames["components"].set_index("component")
-    return SimpleNamespace(bands=parts["bands"], fit_mse=np.ravel(parts["fit_mse"]), **frames)
-
-
 def summary(model: Model, bootstrap: Any = None) -> dict[str, Any]:
-    return with_page(_late("report.summary").summarise(model, _bootstrap(bootstrap)))
+    replicates = None if bootstrap is None else _late("bridge.frames").bootstrap(bootstrap)
+    return with_page(_late("report.summary").summarise(model, replicates))
 
 
 def figure(name: str, **arguments: Any) -> Any:
     if "bootstrap" in arguments:
-        arguments["bootstrap"] = _bootstrap(arguments["bootstrap"])
-    if (result := arguments.get("result")) is not None:
-        from pandas import DataFrame
-
-        arguments["result"] = DataFrame(result["columns"], result["index"])
+        arguments["bootstrap"] = _late("bridge.frames").bootstrap(arguments["bootstrap"])
+    if "result" in arguments:
+        arguments["result"] = _late("bridge.frames").diagnosis(arguments["result"])
     return getattr(figures, name)(**arguments)
-
-
-def _statistic(callback: Callable[..., dict[str, Any]], takes_model: bool) -> Callable[..., Any]:
-    """An R function that takes plain arrays, and gives its `values` and their `names`, or its `error`."""
-    from pandas import Series
-
-    def with_model(rows: np.ndarray, weights: np.ndarray, scores: Any, clusters: np.ndarray, model: Any) -> Any:
-        columns = list(scores.columns)
-        reply = callback(rows.astype(np.int32), weights, scores.to_numpy(), columns, clusters.astype(np.int32), model)
-        if "error" in reply:
-            raise InputError(f"{word('statistic')} stopped: {reply['error']}")
-        return Series(reply["values"], reply["names"]) if reply["names"] else reply["values"]
-
-    def without(rows: np.ndarray, weights: np.ndarray, scores: Any, clusters: np.ndarray) -> Any:
-        return with_model(rows, weights, scores, clusters, None)
-
-    return with_model if takes_model else without
 
 
 def resample(
@@ -131,7 +100,7 @@ def resample(
     options = dataclasses.replace(options, n_components=count, device=device or options.device)
     holder = options if model is None else dataclasses.replace(model, options=options)
     if "statistic" in arguments:
-        arguments["statistic"] = _statistic(**arguments["statistic"])
+        arguments["statistic"] = _late("bridge.frames").statistic(**arguments["statistic"])
     with _late("resampling.batches").cluster(scheduler):
         return with_page(getattr(_late(""), method)(holder, **arguments))
 
