@@ -26,9 +26,10 @@ def _in_words(model: Model, remark: Remark) -> str:
     fewer = f" Lower {word('n_components')}, or leave it to be found." * (m > 1)
     sets = "; ".join(listing(columns.names[columns.kept[j]] for j in markers) for markers in remark.markers)
     return {
-        "unidentified": f"The correlations of {len(columns.kept)} marker(s) determine at most {remark.number} factor(s), "
-        f"so the loadings of {m} are partly arbitrary.{fewer}",
-        "unshared": f"The markers share only {remark.number} factor(s), and {m} were fitted: the rest say little.{fewer}",
+        "unidentified": f"The correlations of {len(columns.kept)} marker(s) determine at most {remark.number} "
+        f"factor(s), so the loadings of {m} are partly arbitrary.{fewer}",
+        "unshared": f"The markers share only {remark.number} factor(s), and {m} were fitted: the rest say "
+        f"little.{fewer}",
         "dependent": f"These markers are copies or sums of one another, or share their noise: {sets}. The model takes "
         "them for independent readings, so a factor can follow them alone, with standard errors that are too small. "
         "Leave out one of each set.",

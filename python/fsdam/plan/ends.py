@@ -19,7 +19,7 @@ SUBSTITUTES = np.array([1 / 2, 2**-0.5])  # the shares of a limit that laborator
 def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The limits and the ties. `caps` are ties that looked like codes."""
     cells, written, table = evidence.cells, evidence.written, evidence.table
-    limits = np.where(np.isnan(request.limits), SIDES * np.inf, request.limits)
+    limits = evidence.limits.copy()
     limits[:, list(table.levels)] = SIDES * np.inf
     _require_order(limits, table.labels)
     for j in np.flatnonzero(

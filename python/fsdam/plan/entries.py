@@ -84,8 +84,8 @@ def shift_of(scale: str) -> float:
 def columns_of(plan: Plan) -> dict[str, Any]:
     """An entry is NaN, or empty text, where there is no such rule."""
     ends = {name: end for field, pair in ENDS.items() for name, end in zip(pair, getattr(plan, field), strict=True)}
-    # Under a plain log 0 is always a floor, which is worth showing only where some cells are.
-    unused = (plan.counts[0] == 0) | (plan.imputed[0] > 0)
+    # Under a plain log 0 is always a floor, which is worth showing only where it is what censors some cells.
+    unused = (plan.counts[0] == 0) | (plan.imputed[0] > 0) | (plan.limits[0] > 0)
     ends["floor"] = np.where((ends["floor"] == 0) & plan.scales.logged & unused, np.nan, ends["floor"])
     codes = [""] * len(plan.width)
     for j in np.flatnonzero(~np.isnan(plan.codes).all(0)):

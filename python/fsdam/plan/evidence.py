@@ -49,13 +49,15 @@ class Evidence:
     positions: np.ndarray  # of those in the user's table
     weights: np.ndarray | None  # None if all are equal
     cells: Sorted  # those that were written as numbers
+    limits: np.ndarray  # (2, p) declared, or infinite
 
     @classmethod
-    def of(cls, table: Table, weights: np.ndarray) -> "Evidence":
+    def of(cls, table: Table, weights: np.ndarray, limits: np.ndarray) -> "Evidence":
         if len(positions := np.flatnonzero(weights)) < len(weights):
             table, weights = table.take(positions), weights[positions]
         unequal = None if weights.min() == weights.max() else weights
-        return cls(table, positions, unequal, Sorted.of(_numbers(table), unequal))
+        limits = np.where(np.isnan(limits), SIDES * np.inf, limits)
+        return cls(table, positions, unequal, Sorted.of(_numbers(table), unequal), limits).with_limits(limits)
 
     def numbers(self, markers: np.ndarray | list[int]) -> np.ndarray:
         """A copy of those markers' cells that were written as numbers, with NaN for the others."""
@@ -102,13 +104,14 @@ class Evidence:
         some, weights = self.table.take(rows), (1.0 if self.weights is None else self.weights[rows]) / chances
         ranked = some.at_limits(self.cells.ends() + SIDES * np.abs(self.cells.ends()).clip(1) / 2**20).values
         shares, series = torch.from_numpy(weights / weights.sum()), torch.from_numpy(np.array(ranked.T, order="C"))
+        series.clamp_(*torch.from_numpy(self.limits)[..., None])  # what was written beyond a limit says no more
         normal = by_variables(lambda part: _normal_scores(part, shares), [series], dim=0).T[None]
         covariance = LowRank.of_table(normal, shares[None, :, None])
         covariance = shrink(covariance, effective_size(shares[None, :, None])).covariance
         # With P the precision, a cell's prediction from the others is z - (z P)_j / P_jj.
         predicted = (normal - covariance.solve(normal).div_(covariance.precisions()))[0].T.contiguous()
         predicted /= (predicted.square() @ shares + 1e-6).sqrt()[:, None]
-        return Predicted(series.numpy() if some.sides is None else _numbers(some).T, predicted.numpy(), weights, rows)
+        return Predicted(_numbers(some).T, predicted.numpy(), weights, rows)
 
     def _enough_rows(self) -> tuple[np.ndarray | slice, np.ndarray]:
         """Rows and their chances. A row's goes by its rarest marker, so one that few rows have keeps all its cells."""

@@ -11,11 +11,11 @@ from .plan import Plan, open_ends
 
 
 def make_plan(table: Table, weights: np.ndarray, request: Request) -> Plan:
-    every = Evidence.of(table, weights).with_limits(request.limits)
+    every = Evidence.of(table, weights, request.limits)
     found, caps = codes.decide(every, request)
     evidence = every.without(found)
     limits, ties = ends.decide(evidence, request, caps)
-    chosen = scales.decide(evidence, request, ends.measured(evidence.cells, limits, ties))
+    chosen = scales.decide(evidence, request, limits, ties)
     # Under a plain log, 0 is a floor: less than anything that was measured.
     ties[0] = np.where(chosen.logged & (chosen.shift == 0), np.maximum(ties[0], 0), ties[0])
     measured = ends.measured(evidence.cells, limits, ties)

@@ -18,6 +18,7 @@ from fsdam.engine.machine.blocks import by_variables
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 from fsdam.support.messages import InputError, position, shown, word
 
+from . import ends
 from .entries import Request
 from .evidence import Evidence, Predicted
 from .plan import Scales
@@ -36,14 +37,13 @@ KNOTS = (-1.0, 0.0, 1.0)  # of the spline, in standard deviations of the predict
 EXACT_CURVE = 0.02  # of a marker's spread: a misfit below it is the spline's own
 
 
-def decide(evidence: Evidence, request: Request, measured: Sorted) -> Scales:
+def decide(evidence: Evidence, request: Request, limits: np.ndarray, ties: np.ndarray) -> Scales:
     """A discrete marker, or one with few measured cells, stays as given."""
-    _require_logs(evidence, measured, request.shifts)
-    shifts = request.shifts
+    measured, shifts = ends.measured(evidence.cells, limits, ties), request.shifts
+    _require_logs(evidence, measured, shifts)
     if (open_to := request.auto & ~evidence.discrete & (measured.size >= FEWEST_CELLS)).any():
-        shifts = np.where(
-            open_to, _best_shifts(evidence.predicted, measured, open_to, _hurdles(evidence, measured)), shifts
-        )
+        hurdles = _hurdles(evidence, measured, limits, ties)
+        shifts = np.where(open_to, _best_shifts(evidence.predicted, measured, open_to, hurdles), shifts)
     # A plain log holds to a thousandth of the least value, roundly so as not to give that away; a shifted one less far.
     positive = measured._replace(start=measured.up_to(-np.nan_to_num(shifts)))
     (typical,), (low,) = positive.quantiles(0.5), measured.quantiles(TRIM + 0.005)
@@ -68,12 +68,12 @@ def _require_logs(evidence: Evidence, measured: Sorted, shifts: np.ndarray) -> N
         )
 
 
-def _hurdles(evidence: Evidence, measured: Sorted) -> np.ndarray:
+def _hurdles(evidence: Evidence, measured: Sorted, limits: np.ndarray, ties: np.ndarray) -> np.ndarray:
     """What each marker's log must gain in a cell."""
     low, (lowish, tenth, highish) = measured.trimmed()[0], measured.quantiles(0.05, 0.1, 0.95)
-    cut_off = (measured.start > evidence.cells.start) | (evidence.written.counts[0] > 0)
+    cut = np.fmax(np.maximum(limits[0], ties[0]), evidence.written.outermost[0])
     return np.select(
-        [(low <= 0) | (cut_off & (tenth / DOWN_TO_ZERO > low)), highish / WIDE > lowish],
+        [(low <= 0) | (np.isfinite(cut) & (cut <= 0) & (tenth / DOWN_TO_ZERO > low)), highish / WIDE > lowish],
         [WORTH_A_SHIFT, -np.minimum(WORTH_A_LOG, REJECTED / measured.size.clip(1))],
         WORTH_A_LOG,
     )
