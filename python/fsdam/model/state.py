@@ -54,7 +54,7 @@ FIELDS: dict[type, dict[str, str]] = {
     Stage: _same("encoder", "earlier", "decoder"),
     Lines: _same("axes", "earlier", "offset", "loadings"),
     Network: _same("w_in", "b_in", "w_out", "b_out", "linear"),
-    FactorScorer: _same("markers", "links", "axes", "size"),
+    FactorScorer: _same("markers", "links", "axes", "size", "tolerance"),
     Links: _same("means", "slopes", "ends"),
     Markers: _same("directions", "means", "slopes", "noise"),
     Quantiles: _same("scores", "levels"),

@@ -41,6 +41,9 @@ class NetworkScorer(NamedTuple):
     def signal(self, scores: Tensor) -> Tensor:
         return self.network.decode(scores)
 
+    def variances(self) -> Tensor:
+        return torch.ones_like(self.observer.scaling.scale)
+
     def link(self, cells: Intervals) -> Intervals:
         return cells
 

@@ -14,7 +14,7 @@ from fsdam.engine.machine.blocks import over_blocks, row_blocks
 from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.lowrank import LowRank, sign_of
 from fsdam.engine.numerics.nested import combine
-from fsdam.engine.numerics.regression import NEGLIGIBLE
+from fsdam.engine.numerics.regression import NEGLIGIBLE, regression
 from fsdam.engine.numerics.solvers import Solution
 from fsdam.engine.numerics.starts import Starts
 from fsdam.engine.numerics.truncated import truncated_normal
@@ -26,7 +26,7 @@ from .dependence import dependent_sets
 from .markers import Links, Markers
 from .objective import Objective, Point
 from .parameters import POOLING, Parameters
-from .posterior import moments
+from .posterior import SETTLED, moments
 from .rotation import pattern, rotate
 from .scoring import FactorScorer
 from .start import linear_start
@@ -88,7 +88,8 @@ def finished(data: Prepared, climbed: Climbed, axes: Tensor) -> Fit:
     """The fit whose factors are z @ axes. A factor's share of a marker is its loading times their correlation."""
     # Laid out as a loaded model is, so that both round alike.
     parts = combine(lambda part: part.clone(memory_format=torch.contiguous_format), (*climbed[:2], axes))
-    scorer, (members, n, p), m = FactorScorer(data.observer, *parts, data.search.size), data.cells.shape, axes.shape[2]
+    scorer = FactorScorer(data.observer, *parts, data.search.size, torch.full_like(data.search.size, SETTLED))
+    (members, n, p), m = data.cells.shape, axes.shape[2]
     blocks = row_blocks((n, p), axes.device)
     scores = torch.cat(list(over_blocks(lambda rows: scorer.scores(data.cells.rows(rows)), blocks, axes.device)), 1)
     loadings, _, correlations = scorer.structure()
@@ -96,18 +97,21 @@ def finished(data: Prepared, climbed: Climbed, axes: Tensor) -> Fit:
     shares = shares * (shares.sum(2, keepdim=True) > 0)  # of correlated factors, one that adds nothing can have less
     errors = data.variances * (1 - torch.nn.functional.pad(shares.cumsum(1), (0, 0, 1, 0)))
     directions = list(sign_of(loadings).mT.split(1, 1))
-    remarks = _remarks(data, scorer) if members == 1 else []
+    remarks = _remarks(data, scorer, scores.nan_to_num(0.0)) if members == 1 else []
     return Fit(data, scorer, scores.nan_to_num(0.0), errors, [climbed.solution] * m, directions, remarks=remarks)
 
 
-def _remarks(data: Prepared, scorer: FactorScorer) -> list[Remark]:
+def _remarks(data: Prepared, scorer: FactorScorer, scores: Tensor) -> list[Remark]:
     search, m, remarks = data.search, scorer.n_components, []
     if m > (most := identified(search.y.shape[2])):
         remarks.append(Remark("unidentified", most))
     elif (shared := _shared(scorer.markers, scorer.axes)) < m:
         weakest = _common(scorer.markers, scorer.axes)[0].argsort()[: m - shared]
         remarks.append(Remark("unshared", shared, components=tuple(weakest.tolist())))
-    linked = LowRank.of_table(scorer.links.at(search.y)[0], search.weights, search.conditional)
+    # Two curves that bend alike would pass for shared noise, so the bends are taken out.
+    signal = scorer.signal(scores)
+    bends = signal - scores @ regression(signal, scores, search.weights)[:, 1:]
+    linked = LowRank.of_table(scorer.links.at(search.y)[0] - bends, search.weights, search.conditional)
     if sets := dependent_sets(linked, scorer.markers.uniquenesses(), search.size.item(), m):
         remarks.append(Remark("dependent", markers=tuple(sets)))
     return remarks
@@ -131,7 +135,8 @@ def _number_of_factors(data: Prepared, most: int, with_so_many: Callable[[int], 
     are added while that lowers the BIC and all are major. On real panels the BIC alone adds many minor ones.
 
     The BIC charges a factor for every marker's loading, which a small assay beside a large one cannot pay. So factors
-    also stand if each is the home of three markers with salient loadings.
+    also stand if three markers have salient loadings on their weakest axis. A rotation's axes would not do: it can split
+    a large factor into several that each have salient markers.
     """
     p, n = data.search.y.shape[2], data.search.size.item()
 
@@ -143,9 +148,10 @@ def _number_of_factors(data: Prepared, most: int, with_so_many: Callable[[int], 
         return 2 * n * p * with_so_many(m).solution.loss.item() + (p * m - m * (m - 1) / 2) * math.log(n)
 
     def earns_its_place(m: int) -> bool:
-        largest, home = (with_so_many(m).markers.loadings() @ varimax(m))[0].abs().max(1)
-        salient = home[largest > max(SALIENT, 4 / math.sqrt(n))].bincount(minlength=m)
-        return _shared(with_so_many(m).markers, varimax(m)) == m and bool(salient.min() >= 3 or bic(m) < bic(m - 1))
+        loadings = with_so_many(m).markers.loadings()[0]
+        weakest = loadings @ torch.linalg.eigh(loadings.T @ loadings)[1][:, 0]
+        salient = (weakest.abs() > max(SALIENT, 4 / math.sqrt(n))).sum()
+        return _shared(with_so_many(m).markers, varimax(m)) == m and bool(salient >= 3 or bic(m) < bic(m - 1))
 
     most = max(1, min(most, identified(p), MOST_FOUND))
     m = first = max(1, parallel_analysis(data.search.covariance(), round(n), most))

@@ -27,7 +27,9 @@ from fsdam.engine.numerics.truncated import Truncated, truncated_normal
 from .markers import Markers
 from .splines import Splines
 
-SETTLED = 1e-5  # a row is done when a full step promises its bound less than this
+# A row is done when a full step promises its bound less than this. Then 99% of scores are within a hundredth of their
+# standard error of the best, in three fifths of the time that 1e-5 takes.
+SETTLED = 1e-3
 MOST_STEPS = 200
 
 
@@ -270,21 +272,23 @@ def straight_sites(markers: Markers, cells: Intervals) -> Sites:
     return Sites(shift, precision @ outer_products(loadings), torch.ones_like(shift[..., :1]))
 
 
-def infer(markers: Markers, cells: Intervals) -> tuple[Marginals, Tensor]:
+def infer(markers: Markers, cells: Intervals, tolerance: Tensor | float = SETTLED) -> tuple[Marginals, Tensor]:
     """From linked cells, each row's q and its bound (B, n, 1)."""
-    _, q, bound = settle(markers, cells, StandardNormal())
+    _, q, bound = settle(markers, cells, StandardNormal(), tolerance)
     constants, measured = -(2 * math.pi * markers.noise).log() / 2, measured_in(cells)
     return q, bound + (constants.sum(1, keepdim=True) if measured is None else measured @ constants)
 
 
-def settle(markers: Markers, cells: Intervals, prior: Prior) -> tuple[Sites, Marginals, Tensor]:
+def settle(
+    markers: Markers, cells: Intervals, prior: Prior, tolerance: Tensor | float = SETTLED
+) -> tuple[Sites, Marginals, Tensor]:
     """Each row's site, q and bound. A row ends with a step that promises so little that it is taken on trust."""
     likelihood, sites = Likelihood.of_cells(markers, cells), straight_sites(markers, cells)
     search = Search.at(likelihood, sites, prior.marginals(sites))[0]
     places, ended = torch.arange(cells.shape[1], device=sites.shift.device), []
     for _ in range(MOST_STEPS):
         step = search.propose(prior)
-        settled = (step.promised <= SETTLED * step.sites.length) & prior.together(step.q.divergence).isfinite()
+        settled = (step.promised <= tolerance * step.sites.length) & prior.together(step.q.divergence).isfinite()
         if settled.any():
             # In a batch, a row goes on for the other members, and takes steps of length 0 in those where it has settled.
             sites, rows = step.sites._replace(length=step.sites.length * ~settled), nonzero(settled.all(0))

@@ -28,6 +28,7 @@ class FactorScorer(NamedTuple):
     links: Links
     axes: Tensor  # (B, m, m)
     size: Tensor  # (B, 1, 1): the effective number of rows that it was fitted to
+    tolerance: Tensor  # (B, 1, 1): of each row's bound
 
     @property
     def n_components(self) -> int:
@@ -38,6 +39,9 @@ class FactorScorer(NamedTuple):
             pattern(self.markers.loadings(), self.axes), self.markers.uniquenesses(), self.axes.mT @ self.axes
         )
 
+    def variances(self) -> Tensor:
+        return (self.markers.signal() + self.markers.noise).mT
+
     def link(self, cells: Intervals) -> Intervals:
         return self.links.apply(cells)
 
@@ -45,7 +49,7 @@ class FactorScorer(NamedTuple):
         return self.links.inverse(signal)
 
     def scores(self, cells: Intervals, m: int | None = None) -> Tensor:
-        return where_seen(cells, infer(self.markers, self.link(cells))[0].mean @ self.axes[..., :m])
+        return where_seen(cells, infer(self.markers, self.link(cells), self.tolerance)[0].mean @ self.axes[..., :m])
 
     def standard_errors(self, cells: Intervals) -> Tensor:
         """Posterior standard deviations, (B, n, m), with what n rows leave uncertain of the factors themselves.
@@ -54,7 +58,7 @@ class FactorScorer(NamedTuple):
         variance, Phi(f) Phi(-f) / (n phi(f)^2). And the factors are uncorrelated in the sample, where the true ones
         have correlations of variance 1 / n; each of a pair takes up half of theirs.
         """
-        q = infer(self.markers, linked := self.link(cells))[0]
+        q = infer(self.markers, linked := self.link(cells), self.tolerance)[0]
         scores, given_the_model = q.mean @ self.axes, variances(self.markers, linked, q, self.axes)
         place = scores.clamp(-REACH, REACH)
         quantile = torch.special.ndtr(place) * torch.special.ndtr(-place) * 2 * torch.pi * place.square().exp()
@@ -79,7 +83,7 @@ class FactorScorer(NamedTuple):
         """Each row's bound, (B, n, 1), with a measured cell's density that of its standardised working value."""
         log_slopes, measured = self.links.at(cells.filled(0))[1].log_(), measured_in(cells)
         jacobian = (log_slopes if measured is None else log_slopes * measured).sum(2, keepdim=True)
-        return infer(self.markers, self.link(cells))[1] + jacobian
+        return infer(self.markers, self.link(cells), self.tolerance)[1] + jacobian
 
 
 def mean_curves(markers: Markers, indices: Tensor, spread: Tensor) -> Tensor:

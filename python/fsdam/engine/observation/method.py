@@ -51,6 +51,9 @@ class Scorer(Protocol):
     def signal(self, scores: Tensor) -> Tensor:
         """From the first j scores, (B, n, p)."""
 
+    def variances(self) -> Tensor:
+        """Of link(y) under the model, (B, 1, p): about 1, but a yes-or-no item leaves its own scale open."""
+
     def link(self, cells: Intervals) -> Intervals: ...
 
     def unlink(self, signal: Tensor) -> Tensor: ...

@@ -86,6 +86,7 @@ def _to_version_3(state: State) -> State:
             "factors.links.means": np.zeros((p, 1)),
             "factors.links.slopes": np.ones((p, 13)),
             "factors.links.ends": np.zeros((2, p)),
+            "factors.tolerance": np.full((1, 1), 1e-5),
         }
     # The groups' sizes were not kept, so their mean stands for them.
     covariates = [

@@ -180,6 +180,7 @@ def _version_3(state: State) -> dict[str, Entry]:
             "factors.links.means": Entry((p, 1)),
             "factors.links.slopes": Entry((p, 13), _positive),
             "factors.links.ends": Entry((2, p)),
+            "factors.tolerance": Entry((1, 1), _positive),
         }
     ends = ("limits", "ties", "fences", "nearest", "followed", "usual", "plausible", "fitted", "imputed")
     return entries | {
