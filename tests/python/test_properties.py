@@ -92,7 +92,7 @@ def test_the_plan_follows_the_units_and_ignores_the_order_of_rows_and_markers(pa
 def test_any_table_s_plan_gives_its_fit_again_after_a_file(table):
     values, weights = table
     model = fsdam.FSDAM(1).fit(values, sample_weight=weights)
-    kept = pd.read_csv(io.StringIO(model.plan_.to_csv()), float_precision="round_trip")
+    kept = pd.read_csv(io.StringIO(model.plan_.to_csv()))
     again = fsdam.FSDAM(1, transformation=kept).fit(values, sample_weight=weights)
     np.testing.assert_allclose(again.transform(values), model.transform(values), atol=1e-6)
 

@@ -25,12 +25,18 @@ def decide(
     y = np.where(usable, y + SIDES * REACH * (1 + (UNSURE / size.clip(1)) ** 2) * (high - low), SIDES * np.inf)
     own = np.where(usable, np.where(plain, scales.undo(y), scales.invert(y)), y)
     fences = np.where(np.isnan(request.fences), np.where(request.continuous, own, SIDES * np.inf), request.fences)
-    fences[:, request.ordinal] = SIDES * np.inf
+    fences = np.where(request.ordinal, SIDES * np.inf, _rounded(fences))
     scales = scales._replace(edge=np.where(plain & (fences[0] > 0), np.minimum(scales.edge, fences[0]), scales.edge))
     # A user may give one fence alone. The width is then measured from where the other would be, or the data end.
     both = np.where(np.isfinite(fences), fences, np.where(usable, own, measured.ends()))
     width = WIDTH * np.abs(np.diff(scales.apply(both), axis=0)[0])
     return scales, fences, np.where(width > 0, width, 1)
+
+
+def _rounded(x: np.ndarray) -> np.ndarray:
+    """To 13 digits, so that a reader of CSV files who misses the last bit gives the very same fit."""
+    unit = 10.0 ** (12 - np.floor(np.log10(np.abs(x).clip(1e-280, 1e280))))
+    return np.round(x * unit) / unit
 
 
 def _central(evidence: Evidence, measured: Sorted, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
