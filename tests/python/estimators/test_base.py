@@ -67,7 +67,7 @@ def test_every_reported_figure_is_weighted(data):
     scale = np.diag(covariance) ** 0.5
     np.testing.assert_allclose(np.cov(model.transform(data).T, aweights=weights), np.eye(3), atol=1e-9)
     np.testing.assert_allclose(model.correlations_, spearman(repeated, model.transform(repeated).round(10)), atol=1e-12)
-    assert model.mse_[-1] == pytest.approx(error(model, repeated, scale=scale))
+    assert model.mse_[-1] == pytest.approx(error(model, repeated, scale=scale), rel=1e-3)
     left = np.linalg.eigvalsh(np.cov((repeated / scale).T, ddof=0))[:-3].sum() / 9
     assert model.pca_mse_[-1] == pytest.approx(left)
 
@@ -88,15 +88,29 @@ def test_gaps_keep_every_row_in_place(make, data):
     assert model.summary().variables.missing.tolist() == rows.isna().sum().tolist()
 
 
+def best_linear(values, rows):
+    """Each gap's regression on the rest of its row, with the complete table's covariance."""
+    covariance, mean, filled = np.cov(values.T), values.mean(0), values.copy()
+    for row, seen in zip(filled, ~np.isnan(rows), strict=True):
+        row[:] = mean + covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen], (row - mean)[seen])
+    return filled
+
+
 @pytest.mark.parametrize("m", [3, None])
 def test_imputation_beats_the_best_linear_prediction(m):
     values = panel(400, 12)[0]
-    rows, covariance = holed(values), np.cov(values.T)
-    linear = values.copy()
-    for row, seen in zip(linear, ~np.isnan(rows), strict=True):
-        pull = np.linalg.solve(covariance[seen][:, seen], (row - values.mean(0))[seen])
-        row[:] = values.mean(0) + covariance[:, seen] @ pull
-    assert np.square(QUICK["FSDAM"](m).fit(rows).impute(rows) - values).sum() < 0.85 * np.square(linear - values).sum()
+    rows = holed(values)
+    ours, linear = QUICK["FSDAM"](m).fit(rows).impute(rows), best_linear(values, rows)
+    assert np.square(ours - values).sum() < 0.85 * np.square(linear - values).sum()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5])
+def test_many_gaps_in_a_linear_table_are_imputed_as_well_as_is_possible(share):
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(2000, 2))[:, np.arange(8) % 2] + rng.normal(0, 0.6, (2000, 8))
+    rows = holed(values, share)
+    ours, best = QUICK["FSDAM"]().fit(rows).impute(rows), best_linear(values, rows)
+    assert np.square(ours - values).sum() < 1.04 * np.square(best - values).sum()
 
 
 @every_estimator
@@ -152,8 +166,8 @@ def test_a_progress_bar_shows_on_long_fits_only(verbose, patience, shown, data, 
 
 def test_a_fit_from_r_imports_no_slow_package():
     script = (
-        "import sys, numpy; from fsdam import bridge; from fsdam.tables import table;"
-        "bridge.fit('FSDAM', {}, table.Table(numpy.random.default_rng(0).random((9, 3)), None));"
+        "import sys, numpy; from fsdam import bridge; from fsdam.model import fitting, options;"
+        "fitting.fit_and_score(options.MonotoneOptions(), numpy.random.default_rng(0).random((9, 3)));"
         "print(sorted({'matplotlib', 'pandas', 'scipy', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -60,9 +60,11 @@ def shrink(sample: LowRank, size: Tensor, detail: Tensor | float = 1.0, last: Sh
         left = (1 - (factors / eigenvalues) @ squares.mT * noise / variances).clamp_min(0)
         noise = variances * torch.lerp(left, left.mean(2, keepdim=True), 1 / (size + 1)).clamp_min(LEAST_NOISE)
     assert axes is not None
-    # The least of the blended eigenvalues is left to the diagonal, so that r = 0 leaves the factors alone.
-    blended = torch.lerp(1 + factors, eigenvalues, detail * (1 - ratio).clamp_min(0) ** 3)
-    least = blended.amin(2, keepdim=True).clamp_max(1)
+    # The diagonal takes what all axes share, so that r = 0 leaves the factors alone. Otherwise the least axis must keep
+    # a loading too: the E-step is exact only along the loadings, and EM would shrink that axis to nothing.
+    r = detail * (1 - ratio).clamp_min(0) ** 3
+    blended = torch.lerp(1 + factors, eigenvalues, r)
+    least = blended.amin(2, keepdim=True).clamp_max(1) * (1 - r / 2)
     q = max(1, int((blended > least).sum(2).max()))
     loadings = axes[..., :q] * ((blended - least) / eigenvalues)[..., :q].sqrt() * root.mT
     diagonal = (variances - sum_of_squares(loadings.mT)).maximum(least * noise / 2)
