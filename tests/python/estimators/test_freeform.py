@@ -50,13 +50,13 @@ def test_an_unfinished_fit_warns(data):
 
 @pytest.mark.parametrize("spoilt", [slice(2), slice(None)])
 def test_a_diverging_start_is_passed_over_unless_all_diverge(spoilt, data, monkeypatch):
-    solve = freeform.lbfgs
+    solve = freeform.lbfgs_
 
     def spoil(objective, x, *rest):
         x[spoilt] = np.nan
         return solve(objective, x, *rest)
 
-    monkeypatch.setattr(freeform, "lbfgs", spoil)
+    monkeypatch.setattr(freeform, "lbfgs_", spoil)
     if spoilt.stop:
         assert QUICK["NonlinearPCA"]().fit(data).mse_[-1] < 0.3
     else:

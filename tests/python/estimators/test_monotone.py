@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from fsdam.engine.observation import preparing
 from helpers import error, holed, hvtn505, largest_step_backwards, markers, panel, spearman
 
 import fsdam
+from fsdam.engine.observation import preparing
 
 
 def fit(data, m, **options):
@@ -14,7 +14,7 @@ def fit(data, m, **options):
 
 @pytest.mark.parametrize("direction", ["consistent", "contrast", "increasing", {"Y1": -1, "Y9": 0}])
 def test_monotone_uncorrelated_and_honestly_reported(direction, data):
-    model = fit(data, 4, direction=direction)
+    model = fit(data, 4, direction=direction, transformation="none")
     scores = model.transform(data)
     assert largest_step_backwards(model) <= 1e-12
     np.testing.assert_allclose(np.cov(scores.T), np.eye(4), atol=1e-9)

@@ -52,10 +52,12 @@ def test_a_curve_is_its_stage_s_decoder_at_the_earlier_medians(data, model):
     np.testing.assert_allclose(figures.curves(model, data, 1, ["Y9", 0]).values, data[["Y9", "Y1"]], atol=1e-12)
 
 
-@pytest.mark.parametrize(("estimator", "component"), [(fsdam.FSDAM, 2), (fsdam.MonotoneFactors, 1)])
+@pytest.mark.parametrize(
+    ("estimator", "component"), [(fsdam.FSDAM(2), 2), (fsdam.MonotoneFactors(2, flexibility=(1, 0)), 1)]
+)
 def test_points_are_partial_residuals(estimator, component):
     values = two_clouds()
-    model = estimator(2, transformation="none").fit(values)
+    model = estimator.set_params(transformation="none").fit(values)
     curves, scores = figures.curves(model, values, component, range(9)), model.transform(values)
     residuals = values - model.inverse_transform(scores)
     inside = (curves.scores > curves.grid[0]) & (curves.scores < curves.grid[-1])
@@ -87,9 +89,9 @@ def test_cells_are_marked_and_axes_follow_the_scales(assays):
     expected = np.select([data.a <= 50, data.a >= 400], ["At or below a limit", "At or above a limit"], "Measured")
     np.testing.assert_array_equal(marks[:, 0], expected)
     np.testing.assert_allclose(curves.values[:, 0], data.a.clip(50, 400))
-    assert np.flatnonzero(marks[:, 1] == "Set aside").tolist() == [0]
+    assert np.flatnonzero(marks[:, 1] == "Off the axis").tolist() == [0]
     assert data.b[1:].max() < curves.values[0, 1] < curves.axes[1].limits[1] < 2 * data.b[1:].max()
-    assert [axis.log for axis in curves.axes] == [True, True, False, False]
+    assert [axis.log for axis in curves.axes[:3]] == [True, True, False]
     assert (curves.axes[2].ticks.tolist(), curves.axes[2].labels) == ([1, 2, 3], ["low", "mid", "high"])
     np.testing.assert_array_equal(curves.values[:, 2].round(), data.item.cat.codes + 1)
     assert len(set(curves.values[:, 2])) == len(data)
@@ -145,8 +147,8 @@ def test_large_data_is_cut_to_what_a_plot_can_show():
     values = panel(6000, 70)[0]
     model = QUICK["FSDAM"](3).fit(values)
     curves, biplot = figures.curves(model, values), figures.biplot(model, values)
-    assert curves.values.shape == (5000, 60)
-    assert curves.note.startswith("The 60 of 70 variables that follow C1 most. 5,000 of 6,000 rows, drawn at random.")
+    assert curves.values.shape == (5000, 16)
+    assert curves.note.startswith("The 16 of 70 variables that follow C1 most. 5,000 of 6,000 rows, drawn at random.")
     assert np.diff(np.sort(biplot.places[biplot.correlations[:, 0] >= 0, 1])).min() > 0.1 * biplot.reach
 
 

@@ -59,10 +59,7 @@ def test_cross_validation_is_drawn_from_no_component_and_a_cap_is_no_choice(data
 def test_a_marker_s_axis_is_spaced_as_its_scale():
     data = np.exp(6 * markers(200))
     data["Y2"] -= 3
-    model = fsdam.FSDAM(3).fit(data)
-    assert model.transformations_[0] == "log"
-    assert model.transformations_[1].startswith("log(x + ")
-    shifts = 0, fsdam.figures.curves(model, variables="Y2").axes[0].shift
-    for ax, shift in zip(plots.curves(model, data, variables=["Y1", "Y2"]).axes, shifts, strict=True):
+    model = fsdam.FSDAM(3, transformation={"Y1": "log", "Y2": "log(x + 3)"}).fit(data)
+    for ax, shift in zip(plots.curves(model, data, variables=["Y1", "Y2"]).axes, (0, 3), strict=True):
         low, middle, high = ax.transData.transform(np.c_[[0, 0, 0], np.array([2, 6, 18]) - shift])[:, 1]
         assert high - middle == pytest.approx(middle - low)

@@ -115,7 +115,7 @@ def test_a_flipped_bit_is_refused_or_harmless(path, compressed):
 def test_every_entry_is_checked_against_the_header(old, path):
     with np.load(FIXTURES / "v1-gaps.fsdam" if old else path) as file:
         saved = dict(file)
-    for name in saved.keys() - {"header"}:
+    for name in saved.keys() - {"header", "plan.codes"}:  # which may be any number
         array = saved[name]
         longer = np.ones((len(array) + 1, *array.shape[1:]))
         for spoilt in ({**saved, name: longer}, {key: value for key, value in saved.items() if key != name}):

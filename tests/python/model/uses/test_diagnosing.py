@@ -25,7 +25,7 @@ def test_each_row_s_cells_are_counted_and_its_worst_marker_is_named():
     rows.iloc[1] = np.nan
     rows.iloc[2, 5] *= 10 if rows.iloc[2, 5] < rows.M5.median() else 0.1
     found = model.diagnose(rows)
-    assert found.loc["s0", "measured":"wild_markers"].tolist() == [8, 1, 1, 2, "M2, M4"]
+    assert found.loc["s0", "measured":"wild_markers"].tolist() == [10, 1, 1, 2, "M2, M4"]
     assert found.loc["s1", ["distance", "worst"]].isna().all()
     assert (found.outlying["s1"], found.worst["s2"]) == (False, "M5")
 

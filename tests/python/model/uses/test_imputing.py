@@ -55,7 +55,9 @@ def pooled_slope(model, tables, j=0):
 
 
 def test_draws_are_given_the_table_s_other_columns_so_a_sub_cohort_s_slope_is_not_attenuated():
-    rows = RAW.assign(outcome=LATENTS[:, 1] + np.random.default_rng(5).normal(size=500), id=[f"p{i}" for i in range(500)])
+    rows = RAW.assign(
+        outcome=LATENTS[:, 1] + np.random.default_rng(5).normal(size=500), id=[f"p{i}" for i in range(500)]
+    )
     partial = rows.copy()
     partial.iloc[170:, 1:12:3] = np.nan
     model = fsdam.FSDAM(3).fit(partial[list(RAW)])
@@ -107,7 +109,7 @@ def test_structural_zeros_are_drawn_as_often_as_they_occur_and_nothing_impossibl
     hidden = rng.random(500) < 0.3
     rows = RAW.join(extra[~hidden])
     drawn = pd.concat(table[hidden] for table in method(3).fit(rows).impute(rows, 20, random_state=0))
-    assert (drawn.smoked == 0).mean() == pytest.approx((smoked[hidden] == 0).mean(), abs=0.07)
+    assert (drawn.smoked == 0).mean() == pytest.approx((smoked[~hidden] == 0).mean(), abs=0.05)
     assert drawn.smoked.between(0, 40).all()
     assert drawn.percent.between(0, 100).all()
 
