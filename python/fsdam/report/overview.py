@@ -42,10 +42,14 @@ def largest(values: np.ndarray, most: int) -> list[int]:
     return [j for j in np.argsort(-np.abs(values), kind="stable")[:most].tolist() if values[j]]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def _answer(model: Model) -> list[str]:
     k, m, report = model.n_leading, model.n_components, model.report
     noun = "factor" if model.options.joint else "component"
-    subject = f"The first {k} of {m:,} {noun}s" if k < m else f"{k:,} {noun}" + "s" * (k > 1)
+    subject = f"The first {k} of {m:,} {noun}s" if k < m else counted(k, noun)
     ours, linear = (1 - errors[k] / errors[0] for errors in (report.mse, report.pca_mse))
     which = ", on the scale of the markers' links" if model.options.joint else f" (linear PCA: {linear:.1%})"
     lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance{which}."]

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fsdam.resampling import bootstrap as bootstrapping
+from fsdam.resampling import intervals
 from fsdam.resampling import stability as restarting
 from fsdam.resampling import validation as validating
 from fsdam.support.messages import abridged, shown, word
 
 from .display import Tables
-from .overview import MOST_COMPONENTS
+from .overview import MOST_COMPONENTS, counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,6 +46,11 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
         lines = [f"Bootstrap of {count:,} replicates, with {100 * self.level:g}% intervals"]
         if self.statistic is not None and (failed := self.statistic.failed.max()):
             lines.append(f"The statistic failed in up to {failed:,} replicates, which its intervals leave out.")
+        if self.statistic_level is not None and self.statistic_level < self.level:
+            lines.append(
+                f"The statistic's intervals are only {self.statistic_level:.0%} ones: they are the range of its "
+                f"replicates. {100 * self.level:g}% needs at least {intervals.fewest_replicates(self.level):,}."
+            )
         alike = f"{FIRM:.0%} of the replicates (|Spearman| of {bootstrapping.REPRODUCED} or more)"
         if len(shaky := reproduced.index[reproduced < FIRM]):
             return [*lines, f"{abridged(shaky, len(shaky), MOST_NAMES)}: reproduced in under {alike}."]
@@ -73,9 +79,9 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Variance explained, with intervals."""
-        from fsdam.plots import intervals
+        from fsdam import plots
 
-        return intervals(self, **style)
+        return plots.intervals(self, **style)
 
 
 class Stability(restarting.Stability, Tables):
@@ -87,9 +93,9 @@ class Stability(restarting.Stability, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Each start's agreement, by component."""
-        from fsdam.plots import agreement
+        from fsdam import plots
 
-        return agreement(self, **style)
+        return plots.agreement(self, **style)
 
 
 class Validation(validating.Validation, Tables):
@@ -108,23 +114,32 @@ class Validation(validating.Validation, Tables):
         ridge = f", with alpha = {self.alpha:g}" if self.errors.alpha.nunique() > 1 else ""
         if self.still_falling:
             answer = (
-                f"Cross-validation on masked cells made no choice: the error was still falling at {self.n_components} "
-                f"component(s), the most asked for{ridge}. Raise {word('n_components')}, or leave it out."
+                f"Cross-validation on masked cells made no choice: the error was still falling at "
+                f"{counted(self.n_components, 'component')}, the most asked for{ridge}. Raise {word('n_components')}, or leave it out."
             )
         else:
-            answer = f"Cross-validation on masked cells chooses {self.n_components} component(s){ridge}."
+            answer = f"Cross-validation on masked cells chooses {counted(self.n_components, 'component')}{ridge}."
         if self.n_leading < self.n_components - 2:
             gains = self.null_error - self._chosen.error
             share = gains[self.n_leading] / gains[self.n_components]
-            answer += f" The first {self.n_leading} hold{'s' * (self.n_leading == 1)} {share:.0%} of their gain."
+            first = "The first holds" if self.n_leading == 1 else f"The first {self.n_leading} hold"
+            answer += f" {first} {share:.0%} of their gain."
         return answer
 
     def _gain(self) -> str:
-        chosen = self._chosen.loc[self.n_components]
-        ours, pca = 1 - chosen[["error", "pca_error"]] / self.null_error
-        clear = abs(chosen.over_pca) > 2 * chosen.over_pca_se
-        verdict = "no clear difference" if not clear else "the curves help" if ours > pca else "the curves do not help"
-        return f"Of the hidden cells' variance, {ours:.1%} is predicted; by linear PCA, {pca:.1%}: {verdict}."
+        """Curves are judged at the leading components. With many, linear PCA spends the later ones on the bends."""
+        errors, k = self._chosen, self.n_leading
+        ours, pca = (1 - errors[name] / self.null_error for name in ("error", "pca_error"))
+        clear = abs(errors.over_pca[k]) > 2 * errors.over_pca_se[k]
+        verdict = "The curves help." if ours[k] > pca[k] else "The curves do not help."
+        sentences = [
+            f"With {counted(k, 'component')}, the model predicts {ours[k]:.1%} of the hidden cells' variance, "
+            f"and linear PCA {pca[k]:.1%}.",
+            verdict if clear else "That is no clear difference.",
+        ]
+        if (m := self.n_components) > k:
+            sentences.append(f"With {m}, they predict {ours[m]:.1%} and {pca[m]:.1%}.")
+        return " ".join(sentences)
 
     def _lone(self) -> str:
         given = self.lone.component[self.unpredicted]
@@ -151,9 +166,9 @@ class Validation(validating.Validation, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """The error and its standard error, beside PCA's."""
-        from fsdam.plots import validation
+        from fsdam import plots
 
-        return validation(self, **style)
+        return plots.validation(self, **style)
 
 
 bootstrap = _returning(Bootstrap, bootstrapping.bootstrap)

@@ -1,5 +1,7 @@
 """Bootstrap intervals. Replicates lie along the first axis, and the two limits do in the result."""
 
+import math
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -19,6 +21,11 @@ def normal(estimate: np.ndarray, replicates: np.ndarray, level: float) -> np.nda
 def highest_level(count: int) -> float:
     """Of a percentile interval from so many replicates: that of their range."""
     return max(count - 1, 0) / (count + 1)
+
+
+def fewest_replicates(level: float) -> int:
+    """Whose range has that level."""
+    return math.ceil((1 + level) / (1 - level) - 1e-9)
 
 
 def percentile(replicates: np.ndarray, level: float) -> np.ndarray:

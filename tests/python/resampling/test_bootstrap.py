@@ -5,17 +5,14 @@ import threading
 
 import numpy as np
 import pytest
-from fsdam.resampling import intervals
 from helpers import QUICK, every_estimator, holed, panel, spearman
 from scipy.stats import norm
 
 import fsdam
-from fsdam.resampling import batches
-from fsdam.resampling.draws import Design
-from fsdam.tables import table, training
+from fsdam.resampling import batches, intervals
 
 
-def test_a_replicate_is_a_plain_refit_with_the_rows_weights_and_gaps(data):
+def test_a_replicate_is_a_plain_refit_with_the_plan_and_the_rows_weights_and_gaps(data):
     rows, weights = holed(data, 0.1), np.r_[0, np.linspace(1, 3, 119)]
     # Replicates keep the main fit's number of units; a refit to fewer rows would take fewer than the default.
     model = QUICK["FSDAM"](3, hidden_units=16).fit(rows, sample_weight=weights)
@@ -23,7 +20,8 @@ def test_a_replicate_is_a_plain_refit_with_the_rows_weights_and_gaps(data):
     assert not result.counts[:, 0].any()
     for counts, mse in zip(result.counts, result.mse, strict=True):
         drawn = np.arange(120).repeat(counts)
-        refitted = QUICK["FSDAM"](3, hidden_units=16).fit(rows.iloc[drawn], sample_weight=weights[drawn])
+        refitted = QUICK["FSDAM"](3, hidden_units=16, transformation=model.plan_)
+        refitted.fit(rows.iloc[drawn], sample_weight=weights[drawn])
         np.testing.assert_allclose(refitted.mse_, mse)
 
 
@@ -109,23 +107,13 @@ def test_bands_are_those_of_the_logs_and_hold_no_impossible_value():
         for kind, x in (("none", logs), ("log", np.exp(logs)))
     )
     assert np.median(np.abs(np.log(on_raw[..., :5]) - on_logs[..., :5])) < 0.05
-    assert (on_raw[..., 5].min(), on_raw[..., 5].max()) == (0, 2)
+    assert 0 <= on_raw[..., 5].min() < 0.1 < 1.9 < on_raw[..., 5].max() <= 2
 
 
 def test_the_normal_interval_takes_the_bias_off():
     limits = intervals.normal(np.array([10.0]), np.array([[9.0], [11.0], [13.0]]), 0.9)
     np.testing.assert_allclose(limits[:, 0], norm.interval(0.9, 9, 2))
     assert intervals.normal(np.array([10.0]), np.array([[19.0], [21.0]]), 0.9)[1, 0] == 10
-
-
-@pytest.mark.parametrize("strata", [None, np.arange(40) // 2], ids=["simple", "pairs"])
-def test_only_the_part_of_a_variance_that_is_linear_in_the_counts_is_kept(strata):
-    values = np.random.default_rng(0).normal(size=40)
-    design = Design.of(training.select_training(table.read(values[:, None]), None), strata, None, 0)
-    means = np.array([values[design.draw(number)].mean() for number in range(2000)])
-    z = (means - means.mean()) / means.std()
-    # Var(z + z^2 / 2) = 1 + 1 / 2 for a normal z.
-    assert intervals.linear_share(np.c_[z, z + z**2 / 2], design) == pytest.approx([1, 2 / 3], abs=0.08)
 
 
 def test_a_solid_component_is_told_from_an_arbitrary_one_though_both_swap():

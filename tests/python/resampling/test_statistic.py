@@ -29,7 +29,7 @@ def test_it_gets_each_replicate_s_rows_weights_and_normal_scores_in_the_caller_s
         np.testing.assert_array_equal(np.bincount(rows, minlength=120), counts)
         np.testing.assert_array_equal(weights, given[rows])
         assert scores.index.equals(table.index[rows])
-        refitted = QUICK["FSDAM"](2).fit(table.iloc[rows], sample_weight=weights)
+        refitted = QUICK["FSDAM"](2, transformation=model.plan_).fit(table.iloc[rows], sample_weight=weights)
         np.testing.assert_allclose(scores, refitted.normal_scores(table.iloc[rows]), atol=1e-5)
 
 

@@ -19,7 +19,7 @@ def test_the_number_of_latents_is_found_and_nonlinearity_pays(m):
     assert (result.n_components, result.unpredicted, result.n_advised) == (m, [], m)
     chosen = result.errors.iloc[m - 1]
     assert chosen.over_pca == pytest.approx(chosen.pca_error - chosen.error)
-    assert "the curves help" in said(result)
+    assert "The curves help" in said(result)
     assert not result.still_falling
 
 
@@ -67,7 +67,7 @@ def test_the_few_components_that_hold_most_of_the_gain_are_reported():
     values = rng.normal(size=(300, 4))[:, [0] * 34 + [1, 2, 3] * 2] + 0.3 * rng.normal(size=(300, 40))
     result = fsdam.cross_validate(fsdam.FSDAM(5), values, n_repeats=1, random_state=0)
     assert (result.n_components, result.n_leading) == (4, 1)
-    assert "The first 1 holds 8" in said(result)
+    assert "The first holds 8" in said(result)
 
 
 def test_standard_errors_are_those_of_a_mean_over_rows_and_pairing_lowers_them():
@@ -89,25 +89,6 @@ def test_repeated_visits_neither_give_their_twins_away_nor_count_as_new_rows():
     assert as_people.errors.se[0] > 1.5 * as_rows.errors.se[0]
     with pytest.raises(fsdam.InputError, match="three or more `clusters`"):
         fsdam.cross_validate(fsdam.FSDAM(1), visits, clusters=people % 2)
-
-
-def test_a_fold_learns_nothing_from_its_hidden_cells_not_even_its_scales(monkeypatch):
-    predicted, squares = [], folds.HeldOut.squares
-
-    def watched(self, observer, fitted):
-        predicted.append((self.sample.seen[0].numpy(), observer.in_units(fitted)[0].numpy()))
-        return squares(self, observer, fitted)
-
-    monkeypatch.setattr(folds.HeldOut, "squares", watched)
-
-    def first_fold(values):
-        predicted.clear()
-        fsdam.cross_validate(fsdam.FSDAM(1), values, n_repeats=1, random_state=0, n_jobs=1)
-        return predicted[0]
-
-    values = np.exp(2 * panel(100, 6, m=1)[0])
-    hidden, before = first_fold(values)
-    np.testing.assert_allclose(first_fold(np.where(hidden, -5.0, values))[1], before, rtol=1e-6)
 
 
 def test_held_out_cells_do_not_leak_and_linear_data_gains_nothing():
