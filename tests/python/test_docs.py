@@ -31,6 +31,8 @@ def test_the_guide_takes_a_long_export_to_a_fit(tmp_path, monkeypatch):
     names = run_python("docs/python.md")
     plan, readings = names["adjusted"].plan_, names["readings"]
     assert plan.n_floor.tolist() == readings[plan.index].lt(readings.lod, axis=0).sum().tolist()
+    assert plan.n_ceiling.tolist() == readings[plan.index].gt(6000).sum().tolist()
+    assert plan.n_ceiling.sum() > 0
     scores = names["adjusted"].normal_scores(names["trial"])
     assert np.corrcoef(scores[:, 0], names["latents"].chi1)[0, 1] > 0.9
 
