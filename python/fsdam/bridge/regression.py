@@ -77,7 +77,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _estimates(parts: Parts) -> Estimates:
-    texts: Parts = {name: _listed(parts[name]) for name in ("names", "terms", "subjects")}
+    texts: Parts = {name: _listed(parts[name]) for name in ("names", "terms", "references", "subjects")}
     return Estimates(**(parts | texts))
 
 

@@ -1,5 +1,6 @@
 """What a regression is told of the rows: a formula's columns, the subjects and their weights."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from fsdam.support.messages import InputError, listing, position, shown, word
 from fsdam.tables.cells import Covariate
 from fsdam.tables.covariates import Term, encoded, new_levels, refuse_missing
 from fsdam.tables.labels import key
+from fsdam.tables.source import label
 from fsdam.tables.table import open_table, read_columns
 
 ALIASED = 1e-7  # of a column's length, what the earlier columns may leave of it; as in R's lm
@@ -52,6 +54,21 @@ def formula_columns(
             raise InputError(f"The covariate {shown(name)} has only one level, {listing(levels)}. Leave it out.")
         found[name] = Covariate(encoded(term, column), term.levels)
     return found
+
+
+def references(design: Design, variables: Mapping[str, Covariate]) -> list[str]:
+    """For each column, where all of its term's columns are 0, as "arm = placebo" or "day = 0"; or "" if that is unclear."""
+    found, terms = {}, np.array(design.terms)
+    for term in filter(None, set(design.terms)):
+        names = [name for name in variables if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", term)]
+        if len(names) != 1:
+            continue
+        name, (values, labels) = names[0], variables[names[0]]
+        plain = labels is None and term.strip("`") == name
+        there = np.zeros(1) if plain else np.unique(values[~design.values[:, terms == term].any(1)])
+        if len(there) == 1:
+            found[term] = f"{name} = {label(there[0]) if labels is None else labels[int(there[0])]}"
+    return [found.get(term, "") for term in design.terms]
 
 
 class Basis(NamedTuple):

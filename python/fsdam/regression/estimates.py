@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import linalg, special
 
 from fsdam.model.fitted import component_names
 from fsdam.support import checks
@@ -21,6 +21,8 @@ class Estimates(NamedTuple):
 
     names: list[str]
     terms: list[str]
+    constant: np.ndarray  # (k,): the combination of the columns that is 1
+    references: list[str]  # where each column's term is 0, in words
     coefficients: np.ndarray  # (m, k)
     covariance: np.ndarray  # (m, k, m, k)
     df: np.ndarray  # (m, k)
@@ -68,10 +70,15 @@ def term_table(found: Estimates) -> pd.DataFrame:
         {"all": np.ones(m, bool)} if m > 1 else {}
     )
     for term in dict.fromkeys(filter(None, found.terms)):
+        columns = np.array(found.terms) == term
+        # Without an intercept, a factor has a column for every level, and the test is that they are equal.
+        holds_constant = np.abs(found.constant[~columns]).sum() < 1e-8 and columns.sum() > 1
+        differences = linalg.null_space(found.constant[None, columns]).T if holds_constant else np.eye(columns.sum())
         for component, chosen in factors.items():
-            own = chosen[:, None] & (np.array(found.terms) == term)
-            estimate, q = found.coefficients[own], int(own.sum())
-            wald = estimate @ np.linalg.pinv(found.covariance[own][:, own], hermitian=True) @ estimate
+            own, contrasts = chosen[:, None] & columns, np.kron(np.eye(chosen.sum()), differences)
+            estimate, q = contrasts @ found.coefficients[own], len(contrasts)
+            covariance = contrasts @ found.covariance[own][:, own] @ contrasts.T
+            wald = estimate @ np.linalg.pinv(covariance, hermitian=True) @ estimate
             d = 1 / np.mean(1 / found.df[own])
             left = d - q + 1 if d >= q else np.nan
             f = wald * left / (d * q)

@@ -30,7 +30,7 @@ from fsdam.support.messages import DataWarning, InputError, listing, warn, word
 from fsdam.support.resources import on_device, progress, require_memory
 
 from . import variances
-from .design import Design
+from .design import Design, formula_columns, references
 from .estimates import Estimates, coefficient_table, term_table
 from .forecasting import Beliefs
 from .study import Study, study_of
@@ -110,6 +110,8 @@ def fit(model: Model, data: Any, formulas: Formulas, weights: Any = None, level:
     estimates = Estimates(
         formulas.fixed.names,
         formulas.fixed.terms,
+        study.fixed.mixing[:, 0],
+        references(formulas.fixed, formula_columns(data, formulas.variables)),
         found.estimates.numpy().reshape(m, k),
         found.errors.covariance.numpy().reshape(m, k, m, k),
         found.errors.df.numpy().reshape(m, k),
@@ -149,6 +151,8 @@ def _options(model: Model, formulas: Formulas) -> FactorOptions:
         own = FactorOptions(**{name: getattr(own, name) for name in shared})
     named = (*formulas.variables, formulas.subject)
     adjust = [term.name for term in model.columns.terms if not term.preserved and term.name not in named]
+    if len(model.columns.kept) == 1:  # a lone marker's curve could only undo its link
+        own = replace(own, flexibility=(0, own.flexibilities[1]))
     return replace(own, n_components=model.n_leading, adjust=adjust, preserve=None)
 
 
@@ -173,6 +177,8 @@ def _agreement(model: Model, data: Any, study: Study, scores: np.ndarray) -> np.
 
 
 def _warn(refitted: Model, remarks: list[Remark], agreement: pd.Series) -> None:
+    if len(refitted.columns.kept) == 1:  # which is its own factor
+        remarks = []
     spare = [remark for remark in remarks if remark.kind == "unshared"]
     unmatched = set(agreement.index[~(agreement > MATCHED)])
     unmatched |= {refitted.component_names[j] for remark in spare for j in remark.components}

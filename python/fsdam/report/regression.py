@@ -49,7 +49,9 @@ class RegressionPage(Regression, Tables):
 
     def _finding(self, term: str, component: str, p_value: float) -> str:
         own = self.coefficients[self.coefficients.component == component][np.array(self.estimates.terms) == term]
-        where = f" at the reference of {' and '.join(partners)}" if (partners := self._partners(term)) else ""
+        references = dict(zip(self.estimates.terms, self.estimates.references, strict=True))
+        places = [references.get(partner) or f"the reference of {partner}" for partner in self._partners(term)]
+        where = f" at {' and '.join(places)}" * bool(places)
         if len(own) > 1:
             return f"{component} depends on {term}{where}, {_p(p_value)}."
         name, estimate, error, lower, upper = own[["term", "estimate", "std_error", "lower", "upper"]].iloc[0]
@@ -59,7 +61,9 @@ class RegressionPage(Regression, Tables):
 
     def _of_scales(self) -> list[str]:
         if self.scales is None:
-            line = "An interaction depends on the factors' scale: `summary` tests it again with straight curves."
+            line = (
+                f"An interaction depends on the factors' scale: {word('summary')} tests it again with straight curves."
+            )
             return [line] * in_doubt(self)
         (tests, gain), alpha = self.scales, 1 - self.level
         changed = (tests.p_value < alpha) != (tests.straight_p_value < alpha)
@@ -113,7 +117,8 @@ class RegressionPage(Regression, Tables):
 
 
 def _p(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    """With no spaces, at which a line could break."""
+    return "p<0.001" if p_value < 0.001 else f"p={p_value:.2g}"
 
 
 def _decimals(size: float) -> int:

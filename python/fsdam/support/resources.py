@@ -121,7 +121,8 @@ def progress(total: int, unit: str, verbose: bool | None) -> Iterator[Callable[[
     bar = None
 
     def line(done: int) -> None:
-        print(f"fsdam: {done:,} of {total:,} {unit}s after {time.monotonic() - start:,.0f} s", file=sys.stderr)
+        state = f"{done:,} of {total:,} {unit}s" if total > 1 else f"the {unit} is {'done' if done else 'still running'}"
+        print(f"fsdam: {state} after {time.monotonic() - start:,.0f} s", file=sys.stderr)
 
     def report(done: int) -> None:
         nonlocal bar, due

@@ -6,6 +6,7 @@ It is the joint model with this prior for z in place of N(0, I), so links and cu
 
 mixed       the linear mixed model, given what each row's cells say
 objective   the joint model's objective with that prior
+variances   its variances, freed of the constraint on their sum
 plates      how much plates vary
 sandwich    standard errors
 method      a regression from beginning to end

@@ -22,6 +22,7 @@ from fsdam.engine.observation.preparing import Prepared
 from .objective import PlatePrior, RegressionObjective, Structural, Terms
 from .plates import WEAK, Variation, variation
 from .sandwich import Errors, sandwich, solve_information
+from .variances import free_variances
 
 ROUGH = 10  # times the tolerance, for a fit that is only a step on the way
 CLOSE_ENOUGH = 0.004  # what an iteration may still add to the log-likelihood, in all: a tenth of a standard error
@@ -82,8 +83,10 @@ def regress(
     # 2. With the plates' effects all but fixed, how much they vary.
     if terms.groupings:
         point = climb(whole, point, rough=True)[0]
-        effects = whole.structural(point.numbers).coefficients[0, -terms.n_plates :] + whole.plates.removed
-        plates = variation(whole.information(point)[0] * whole.parameters.size[0], effects, terms.groupings)
+        found = free_variances(whole, point)
+        effects = found.coefficients[0, whole.of_plates] + whole.plates.removed
+        information = whole.information(found, point.sites)[0] * whole.parameters.size[0]
+        plates = variation(information[whole.m :, whole.m :], effects, terms.groupings)
         precisions = [torch.linalg.inv(each.between).expand_as(whole.plates.precisions[each.levels]) for each in plates]
         whole.plates = some.plates = whole.plates._replace(precisions=torch.cat(precisions))
         point = whole.at(point.numbers, point.sites)
@@ -94,15 +97,15 @@ def regress(
     climbed = Climbed(markers, links, solution._replace(history=solution.history / p, loss=solution.loss / p))
 
     # 4. The estimates as they are reported, and their errors.
-    mean, covariance = whole.moments(point)
+    (mean, covariance), found = whole.moments(point), free_variances(whole, point)
     reported = _reporting(whole, point, covariance, markers.loadings().norm(dim=2, keepdim=True), target, mixing)
     with torch.enable_grad():
         gradients = torch.autograd.functional.jacobian(lambda numbers: reported(numbers)[0], point.numbers)[:, 0, 0]
     (estimates, axes), near = reported(point.numbers), point if some is whole else _settled(some, point.numbers)
     constants = torch.kron(axes[0].T.contiguous(), mixing[:, :1].contiguous())
-    errors = sandwich(whole, point, solve_information(some, near, gradients, tick), constants, plates)
+    errors = sandwich(whole, point, found, solve_information(some, near, gradients, tick), constants, plates)
     estimates = estimates - constants @ mean.flatten()
-    return Regression(climbed, mean, covariance, axes, whole.structural(point.numbers), estimates, errors, (*plates,))
+    return Regression(climbed, mean, covariance, axes, found, estimates, errors, (*plates,))
 
 
 def _start(
@@ -113,6 +116,9 @@ def _start(
     cells = data.observer.read(data.given.rows(slice(None), terms.x.device))
     parameters = Parameters.of(cells, data.sample.weights, m, plain.parameters.flexibility, plain.parameters.linked)
     scores = combine(lambda *parts: torch.cat(parts, 1), *start.marginals).mean
+    of_markers = start.numbers
+    if cells.shape[2] == 1:  # a lone marker has the least noise
+        of_markers = parameters.straight(parameters.split(of_markers)[0].sign(), torch.zeros_like(parameters.size))
     identity, r = torch.eye(m, dtype=scores.dtype, device=scores.device), terms.subjects.slopes.shape[1]
 
     slopes = (data.searched.take(terms.x[None]) * data.search.weights).mT[0] @ scores[0]
@@ -122,7 +128,7 @@ def _start(
     between, within = torch.kron(torch.diag(shares.sqrt()).view(-1, 1), identity), identity * (1 - shares.sum()).sqrt()
     own = torch.cat([slopes, slopes.new_zeros(terms.trends.shape[1] + terms.n_plates, m), between, within])
     plates = PlatePrior(_removed(data, scores), WEAK * identity.expand(terms.n_plates, m, m))
-    return RegressionObjective(parameters, terms, plates, root), torch.cat([start.numbers, own.view(1, 1, -1)], 2)
+    return RegressionObjective(parameters, terms, plates, root), torch.cat([of_markers, own.view(1, 1, -1)], 2)
 
 
 def _reporting(

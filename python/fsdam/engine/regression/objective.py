@@ -41,12 +41,12 @@ class Terms(NamedTuple):
         return Terms(self.x[rows], self.trends[rows], self.plates[rows], self.groupings, self.subjects.rows(rows))
 
     def dense(self) -> Tensor:
-        """All the terms of the mean, (n, k + t + plates)."""
+        """1 and all the terms of the mean, (n, 1 + k + t + plates)."""
         indicators = self.x.new_zeros(len(self.x), self.n_plates).scatter_(1, self.plates, 1)
-        return torch.cat([self.x, self.trends, indicators], 1)
+        return torch.cat([self.x.new_ones(len(self.x), 1), self.x, self.trends, indicators], 1)
 
     def means(self, coefficients: Tensor) -> Tensor:
-        """`dense` @ coefficients (B, k + t + plates, m)."""
+        """The terms times their coefficients (B, k + t + plates, m)."""
         fixed, plates = coefficients.tensor_split([self.x.shape[1] + self.trends.shape[1]], 1)
         return torch.cat([self.x, self.trends], 1) @ fixed + plates[:, self.plates].sum(2)
 
@@ -55,7 +55,7 @@ class Terms(NamedTuple):
         return self.means(coefficients) - self.x @ coefficients[:, : self.x.shape[1]]
 
     def sums(self, values: Tensor) -> Tensor:
-        """`dense`' @ values (B, n, m)."""
+        """The terms, transposed, times values (B, n, m)."""
         plates = values.new_zeros(len(values), self.n_plates, values.shape[2])
         for levels in self.plates.T:
             plates.scatter_add_(1, levels[:, None].expand_as(values), values)
@@ -93,9 +93,20 @@ class RegressionObjective:
         self.blocks = [terms.rows(rows) for rows in self.markers.parts]
         self.m, self.k, self.r = m, k, r = parameters.m, terms.x.shape[1], terms.subjects.slopes.shape[1]
         self.sizes = [(k + terms.trends.shape[1] + terms.n_plates) * m, (r * r + 1) * m * m]
+        self.of_plates = slice(k + terms.trends.shape[1], None)  # among the coefficients
+        # Nothing tells a lone marker's noise from the factor's own, so it stays at the least: the factor is the marker.
+        self.movable: Tensor | float = 1.0
+        if parameters.cells.shape[2] == 1:
+            self.movable = torch.ones_like(parameters.precisions)
+            parameters.split(self.movable)[3].zero_()
 
     def split(self, numbers: Tensor) -> list[Tensor]:
         return list(numbers.split([numbers.shape[2] - sum(self.sizes), *self.sizes], 2))
+
+    def prior_precisions(self) -> Tensor:
+        """Of each free number, over the number of rows. The plates' prior is not among them."""
+        of_markers = self.parameters.precisions.flatten().repeat(self.parameters.cells.shape[2])
+        return torch.nn.functional.pad(of_markers, (0, sum(self.sizes)))
 
     def structural(self, numbers: Tensor) -> Structural:
         """Of the numbers (B, 1, any) whose last are the mixed model's. Autograd can follow it."""
@@ -115,31 +126,30 @@ class RegressionObjective:
         return self.at(numbers, self.markers.first_sites(self.split(numbers)[0].contiguous()))
 
     def at(self, numbers: Tensor, sites: Sequence[Sites], advance: Advance = one_step) -> Point:
-        of_markers, m, size = self.split(numbers)[0], self.m, self.parameters.size
+        of_markers = self.split(numbers)[0]
         free = numbers[..., of_markers.shape[2] :].clone().requires_grad_()
         with torch.enable_grad():
             tracked = self.structural(free)
         found = Structural(*(part.detach() for part in tracked))
-        priors = [found.prior(terms) for terms in self.blocks]
-        point = self.markers.at(of_markers.contiguous(), sites, priors, advance)
-
-        def gradient(i: int) -> tuple[Tensor, ...]:
-            by_means, *by_variances = priors[i].gradient(point.sites[i], self.markers.blocks[i].weights)
-            return self.blocks[i].sums(by_means), *by_variances
-
-        by = [
-            torch.stack(parts).sum(0)
-            for parts in zip(*over_blocks(gradient, range(len(priors)), numbers.device), strict=True)
-        ]
-        left = found.coefficients[:, self.sizes[0] // m - self.terms.n_plates :]
-        pull = self.plates.pull(left) / size
-        by[0][:, by[0].shape[1] - self.terms.n_plates :] -= pull
-        value = point.value - (pull * (left + self.plates.removed)).sum((1, 2), keepdim=True) / 2
+        point = self.markers.at(of_markers.contiguous(), sites, [found.prior(terms) for terms in self.blocks], advance)
+        by, left = self.gradient(found, point.sites), found.coefficients[:, self.of_plates]
+        pull = self.plates.pull(left) / self.parameters.size
+        by.coefficients[:, self.of_plates] -= pull
         return point._replace(
             numbers=numbers,
-            value=value,
-            gradient=torch.cat([point.gradient, *torch.autograd.grad(tracked, free, by)], 2),
+            value=point.value - (pull * (left + self.plates.removed)).sum((1, 2), keepdim=True) / 2,
+            gradient=torch.cat([point.gradient * self.movable, *torch.autograd.grad(tracked, free, by)], 2),
         )
+
+    def gradient(self, found: Structural, sites: Sequence[Sites]) -> Structural:
+        """Of the rows' mean bound, with these sites."""
+
+        def of_block(i: int) -> Structural:
+            terms, weights = self.blocks[i], self.markers.blocks[i].weights
+            by_means, by_between, by_within = found.prior(terms).gradient(sites[i], weights)
+            return Structural(terms.sums(by_means), by_between, by_within)
+
+        return combine(_total, *over_blocks(of_block, range(len(sites)), found.within.device))
 
     def bounds(self, numbers: Tensor, sites: Sequence[Sites]) -> Tensor:
         """Each subject's weighted bound with these sites, (subjects,)."""
@@ -152,21 +162,18 @@ class RegressionObjective:
 
         return torch.cat(list(over_blocks(of_block, range(len(sites)), numbers.device)))
 
-    def information(self, point: Point) -> tuple[Tensor, Tensor]:
-        """The rows' mean information on the coefficients, X' V^-1 X; and roughly on each of the variances' numbers."""
-        found, m, r, size = self.structural(point.numbers), self.m, self.r, self.sizes[0]
+    def information(self, found: Structural, sites: Sequence[Sites]) -> tuple[Tensor, Tensor]:
+        """The rows' mean information, X' V^-1 X, on 1 and the coefficients; and roughly on each variance's number."""
+        m, r, size = self.m, self.r, self.m + self.sizes[0]
 
         def of_block(i: int) -> tuple[Tensor, Tensor]:
-            terms, sites, weights = self.blocks[i], point.sites[i], self.markers.blocks[i].weights
+            terms, weights = self.blocks[i], self.markers.blocks[i].weights
             prior = found.prior(terms)
-            solved = prior.solve(_positive(sites))
+            solved = prior.solve(_positive(sites[i]))
             alone = weights[0].T @ solved.weights[0].diagonal()
             return prior.information(solved, torch.cat([terms.dense(), terms.subjects.slopes], 1), weights), alone
 
-        total, alone = (
-            torch.stack(parts).sum(0)
-            for parts in zip(*over_blocks(of_block, range(len(self.blocks)), point.value.device), strict=True)
-        )
+        total, alone = combine(_total, *over_blocks(of_block, range(len(sites)), found.within.device))
         of_slopes = total.diagonal()[size:].view(r, 1, m).expand(r, r * m, m).flatten()
         return total[:size, :size], 2 * torch.cat([of_slopes, alone.expand(m, m).flatten()])
 
@@ -179,7 +186,8 @@ class RegressionObjective:
         return information + prior / self.parameters.size[0]
 
     def metric(self, point: Point) -> Callable[[Tensor], Tensor]:
-        of_means, of_variances = self.information(point)
+        of_means, of_variances = self.information(self.structural(point.numbers), point.sites)
+        of_means = of_means[self.m :, self.m :]  # the markers' own means stand for the constant
         of_markers = self.markers.metric(point._replace(numbers=self.split(point.numbers)[0].contiguous()))
         return partial(self._step, of_markers, torch.cholesky_inverse(factor(self.with_plates(of_means))), of_variances)
 
@@ -187,7 +195,13 @@ class RegressionObjective:
         self, of_markers: Callable[[Tensor], Tensor], inverse: Tensor, diagonal: Tensor, gradients: Tensor
     ) -> Tensor:
         markers, coefficients, variances = self.split(gradients)
-        return torch.cat([of_markers(markers), coefficients @ inverse, variances / diagonal.clamp_min(0.01)], 2)
+        return torch.cat(
+            [of_markers(markers) * self.movable, coefficients @ inverse, variances / diagonal.clamp_min(0.01)], 2
+        )
+
+
+def _total(*parts: Tensor) -> Tensor:
+    return torch.stack(parts).sum(0)
 
 
 def _positive(sites: Sites) -> Sites:

@@ -13,29 +13,28 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.factors.objective import Advance, Point
+from fsdam.engine.factors.objective import Point
 from fsdam.engine.factors.posterior import Expected, Likelihood, Prior, Search, Sites
 from fsdam.engine.numerics.solvers import TINY
 
-from .objective import RegressionObjective
+from .objective import RegressionObjective, Structural
 from .plates import Variation
 
 STEP = 1e-6  # of the finite differences
-RESPONSE_STEPS = 3  # in which the rows' posteriors follow a change of the parameters
+# The steps in which the rows' posteriors follow a change of the parameters. Where whole steps overshoot, the half one
+# undoes it.
+RESPONSE = (1, 1, 0.5, 1, 1)
 ACCURACY = 0.002  # the share of a variance that one more direction may still promise
 NEW_DIRECTIONS, MOST_ROUNDS = 3, 40
 
 
-def following(steps: int) -> Advance:
-    """So many steps of fixed lengths, which makes the result a smooth function of the parameters."""
-
-    def advance(cells: Likelihood, prior: Prior, sites: Sites) -> tuple[Search, Expected]:
-        found = Search.at(cells, sites, prior.marginals(sites))
-        for _ in range(steps):
-            found = Search.at(cells, *found[0].propose(prior)[:2])
-        return found
-
-    return advance
+def respond(cells: Likelihood, prior: Prior, sites: Sites) -> tuple[Search, Expected]:
+    """Steps of fixed lengths, which makes the result a smooth function of the parameters."""
+    search, expected = Search.at(cells, sites, prior.marginals(sites))
+    for share in RESPONSE:
+        step = search._replace(sites=search.sites._replace(length=share * sites.length)).propose(prior)
+        search, expected = Search.at(cells, step.sites, step.q)
+    return search, expected
 
 
 def solve_information(
@@ -46,8 +45,8 @@ def solve_information(
     They are solved in a subspace, which grows by EM's steps for what is left of them. A product with H is a finite
     difference of the objective's gradient. So the cost goes with the few directions in which EM is slow.
     """
-    metric, advance = objective.metric(point), following(RESPONSE_STEPS)
-    centre = objective.at(point.numbers, point.sites, advance).gradient[0, 0]
+    metric = objective.metric(point)
+    centre = objective.at(point.numbers, point.sites, respond).gradient[0, 0]
     basis = images = gradients[:0]
     solutions, residuals, variances = torch.zeros_like(gradients), gradients, None
     for _ in range(MOST_ROUNDS):
@@ -59,17 +58,33 @@ def solve_information(
             break
         count = count if variances is None else min(count, NEW_DIRECTIONS)
         new = torch.nn.functional.normalize((mixes[:, -count:].T * scale) @ steps, dim=1)
-        moved = [objective.at(point.numbers + STEP * each, point.sites, advance).gradient[0, 0] for each in new]
+        moved = [objective.at(point.numbers + STEP * each, point.sites, respond).gradient[0, 0] for each in new]
         basis, images = torch.cat([basis, new]), torch.cat([images, (centre - torch.stack(moved)) / STEP])
-        # A direction with no curvature changes no estimate: it is a rotation or a scale that the model leaves free.
-        projected = basis @ images.T
-        curvatures, axes = torch.linalg.eigh((projected + projected.T) / 2)
-        axes = axes * curvatures.abs().rsqrt().where(curvatures.abs() > 1e-7 * curvatures[-1], 0)
-        weights = gradients @ basis.T @ axes @ axes.T
-        solutions, residuals = weights @ basis, gradients - weights @ images
+        directions, products = _conjugate(basis, images, objective.prior_precisions())
+        weights = gradients @ directions.T
+        solutions, residuals = weights @ directions, gradients - weights @ products
         variances = (solutions * gradients).sum(1)
         tick()
     return solutions
+
+
+def _conjugate(basis: Tensor, images: Tensor, precisions: Tensor) -> tuple[Tensor, Tensor]:
+    """Directions W that span the `basis`, with W H W' = I; and W H. The `images` are basis H.
+
+    H is raised to the prior's `precisions` P wherever it has less. The rows' expected information is never negative.
+    The observed one can be, along a wiggle of the curves, and would then make a standard error several times too large.
+    """
+    # Make H + 2 P the identity, and P diagonal.
+    projected = basis @ (images + 2 * precisions * basis).T
+    curvatures, axes = torch.linalg.eigh((projected + projected.T) / 2)
+    # A direction with no curvature changes no estimate: it is a scale that the model leaves free.
+    axes = axes * curvatures.abs().rsqrt().where(curvatures.abs() > 1e-7 * curvatures[-1], 0)
+    of_prior, turn = torch.linalg.eigh(axes.T @ (basis * precisions) @ basis.T @ axes)
+    directions, products, of_prior = (axes @ turn).T @ basis, (axes @ turn).T @ images, of_prior[:, None]
+    own = 1 - 2 * of_prior
+    raised = own.maximum(of_prior)
+    products += (raised - own) / of_prior.clamp_min(TINY) * precisions * directions
+    return directions / raised.sqrt(), products / raised.sqrt()
 
 
 class Errors(NamedTuple):
@@ -80,7 +95,12 @@ class Errors(NamedTuple):
 
 
 def sandwich(
-    objective: RegressionObjective, point: Point, solutions: Tensor, constants: Tensor, plates: Sequence[Variation]
+    objective: RegressionObjective,
+    point: Point,
+    found: Structural,
+    solutions: Tensor,
+    constants: Tensor,
+    plates: Sequence[Variation],
 ) -> Errors:
     """From the `solutions` v (c, d) of `solve_information`, and the multiples (c, m) of z's mean in the estimates."""
     parameters, subjects, m = objective.parameters, objective.terms.subjects, objective.m
@@ -89,20 +109,18 @@ def sandwich(
     moved = torch.stack([objective.bounds(point.numbers + change, point.sites) for change in steps * solutions])
     parts = (moved - objective.bounds(point.numbers, point.sites)) / steps
     parts -= parts.sum(1, keepdim=True) * shares  # at the maximum the prior balances their sum
-    of_markers, of_means, _ = objective.split(solutions[None])
-    leverages, df = _leverages(objective, point, of_means[0].unflatten(1, (-1, m)))
+    of_means = objective.split(solutions[None])[1][0].unflatten(1, (-1, m))
+    leverages, df = _leverages(objective, point, of_means)
     parts /= (1 - leverages).clamp_min(0.1).sqrt()
-    along = of_markers[0].unflatten(1, (parameters.cells.shape[2], -1))
-    covariance = parts @ parts.T + (along * parameters.precisions).flatten(1) @ of_markers[0].T / size
+    covariance = parts @ parts.T + (solutions * objective.prior_precisions()) @ solutions.T / size
     # Satterthwaite: df = variance^2 / the sum over its parts of (that part's mean square)^2 / its own df.
     unsteadiness = parts.square().sum(1).square() / df
-    effects = of_means[0].unflatten(1, (-1, m))[:, objective.sizes[0] // m - objective.terms.n_plates :]
-    contrasts = (objective.plates.precisions * effects[:, :, None]).sum(3) / size
+    contrasts = (objective.plates.precisions * of_means[:, objective.of_plates, None]).sum(3) / size
     for each in (each for each in plates if each.df):
         own = contrasts[:, each.levels]
         covariance = covariance + (own @ each.between).flatten(1) @ own.flatten(1).T
         unsteadiness = unsteadiness + (own @ (each.between + each.sampling) * own).sum((1, 2)).square() / each.df
-    of_mean = constants @ _covariance_of_mean(objective, point) @ constants.T
+    of_mean = constants @ _covariance_of_mean(objective, found) @ constants.T
     count = shares.square().sum().reciprocal()
     covariance, unsteadiness = covariance + of_mean, unsteadiness + of_mean.diagonal().square() / (count - 1)
     return Errors(
@@ -110,13 +128,9 @@ def sandwich(
     )
 
 
-def _covariance_of_mean(objective: RegressionObjective, point: Point) -> Tensor:
+def _covariance_of_mean(objective: RegressionObjective, found: Structural) -> Tensor:
     """The factors' mean over these rows is 0 by definition. The population's, at the same covariates, is only near it."""
-    found, subjects, weights = (
-        objective.structural(point.numbers),
-        objective.terms.subjects,
-        objective.parameters.weights,
-    )
+    subjects, weights = objective.terms.subjects, objective.parameters.weights
     sums, between, within = subjects.sums((subjects.slopes * weights[0]).T), found.between[0], found.within[0]
     return torch.einsum("rs,rad,sbd->ab", sums @ sums.T, between, between) + within @ within.T * weights.square().sum()
 
@@ -126,13 +140,19 @@ def _leverages(objective: RegressionObjective, point: Point, directions: Tensor)
 
     With A_s a subject's X' V^-1 X and A their sum, its share of the variance goes as d' A_s d, and its leverage is
     d' A_s A^-1 A_s d / d' A_s d. The df are the effective number of subjects, less what the leverages take.
+    The constant, which the markers' means stand for, is estimated too, and moves with the coefficients.
     """
-    found = objective.structural(point.numbers)
-    inverse = torch.linalg.inv(objective.with_plates(objective.information(point)[0]))
+    found, m = objective.structural(point.numbers), objective.m
+    information = objective.with_plates(objective.information(found, point.sites)[0])
+    inverse = torch.linalg.inv(information)
+    constants = -torch.linalg.solve(information[:m, :m], information[:m, m:] @ directions.flatten(1).T)
     shares, leverages = [], []
     for terms, sites, block in zip(objective.blocks, point.sites, objective.markers.blocks, strict=True):
         prior, subjects, weights = found.prior(terms), terms.subjects, block.weights.flatten()
-        changes, dense = terms.means(directions).permute(2, 0, 1).contiguous()[None], terms.dense().T.contiguous()
+        changes, dense = (
+            (terms.means(directions).permute(2, 0, 1) + constants[..., None]).contiguous()[None],
+            terms.dense().T.contiguous(),
+        )
         whitened = prior.whitened(prior.solve(sites), changes)[0] * weights
         own = subjects.sums((whitened * changes[0]).sum(0)).clamp_min(TINY)
         pulls = (subjects.sums(dense[:, None] * each).flatten(0, 1) for each in whitened.unbind(1))
