@@ -46,6 +46,7 @@ new_plan <- function(columns, markers) {
 }
 
 as_plan <- function(plan) {
+  if (identical(names(plan)[1], "V1")) names(plan)[1] <- "marker" # fread()'s name for the row names
   cells <- function(column) several(if (is.numeric(column)) as.double(column) else enc2utf8(as.character(column)))
   list(plan = lapply(plan, cells), markers = if (.row_names_info(plan) > 0) as.list(enc2utf8(rownames(plan))))
 }

@@ -46,7 +46,8 @@
 #' }
 #' @seealso `vignette("visits", "fsdamr")`
 #' @examplesIf fsdam_available() && requireNamespace("survival", quietly = TRUE)
-#' visits <- transform(survival::pbcseq, year = day / 365.25, arm = factor(trt, 0:1, c("placebo", "drug")))
+#' visits <- transform(survival::pbcseq, year = day / 365.25)
+#' visits$arm <- factor(visits$trt, 0:1, c("placebo", "drug"))
 #' fit <- fsdam(visits[c("bili", "albumin", "ast", "platelet", "protime")], 1)
 #' result <- fsdam_regress(fit, ~ arm * year, visits, subject = "id", random = ~year)
 #' result
@@ -82,18 +83,11 @@ fsdam_regress <- function(fit, formula, data = NULL, subject = NULL, random = NU
 ask_of_study <- function(step, fit, study, arguments, call) {
   data <- study$data
   variables <- c(study$fixed$variables, study$random$variables)
-  wanted <- wanted_by(fit, c(study$subject, variables))
-  table <- study_table(without_dates(data, variables), study$subject, "data", call, wanted)
+  table <- as_table(without_dates(data, variables), "data", call, wanted_by(fit, c(study$subject, variables)))
   formulas <- list(
     fixed = design_of(study$fixed, data, call), variables = as.list(study$fixed$variables),
     random = if (!is.null(study$random)) design_of(study$random, data, call), subject = study$subject
   )
   shared <- list(step = step, model = fit$model, X = table, formulas = formulas)
   ask("regression", c(shared, list(sample_weight = as_weights(study$weights, call)), arguments), call)
-}
-
-# Subjects' numbers can be too long for a double.
-study_table <- function(data, subject, name, call, wanted = subject) {
-  if (!is.null(subject) && inherits(data[[subject]], "integer64")) data[[subject]] <- as_digits(data[[subject]])
-  as_table(data, name, call, wanted)
 }

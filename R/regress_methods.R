@@ -45,7 +45,7 @@ predict.fsdam_regression <- function(object, newdata = NULL, type = c("mean", "i
   if (!is.data.frame(data)) refuse("newdata", "a data frame", data, call)
   own <- if (isTRUE(object$subject %in% names(data))) {
     list(
-      X = study_table(data, object$subject, "newdata", call),
+      X = as_table(data, "newdata", call, object$subject),
       random = design_of(object$random, data, call, "newdata")
     )
   }

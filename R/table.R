@@ -16,7 +16,7 @@ as_table <- function(data, name, call, wanted = NULL) {
     values <- if (length(keep) < ncol(data)) data[, keep, drop = FALSE] else data
     return(list(values = values, names = names, codings = list()))
   }
-  columns <- lapply(keep, function(j) column_of(data, j))
+  columns <- lapply(keep, function(j) without_long_integers(column_of(data, j)))
   plain <- vapply(columns, function(column) is.numeric(column) && NCOL(column) == 1, NA)
   coded <- lapply(columns[!plain], encode_column, nrow(data))
   columns[plain] <- lapply(columns[plain], as_numbers)
@@ -97,10 +97,10 @@ as_weights <- function(weights, call) {
   array(as_numbers(weights))
 }
 
-# 64-bit integers, which can be too long for a double.
-as_digits <- function(column) {
-  loadNamespace("bit64")
-  as.character(column)
+# Integers that a double cannot tell apart are barcodes or subjects' numbers, and become text.
+without_long_integers <- function(column) {
+  long <- inherits(column, "integer64") && any(abs(suppressWarnings(as_numbers(column))) >= 2^53, na.rm = TRUE)
+  if (long) as.character(column) else column
 }
 
 # Strata or clusters, as numbers.
@@ -109,7 +109,8 @@ as_labels <- function(labels, name, call) {
     return(NULL)
   }
   if (!is.atomic(labels)) refuse(name, "a vector with one value for each row", labels, call)
-  if (inherits(labels, "integer64")) labels <- as_digits(labels)
+  labels <- without_long_integers(labels)
+  if (inherits(labels, "integer64")) labels <- as_numbers(labels)
   if (inherits(labels, "haven_labelled")) labels <- bare_values(labels)
   array(as.double(match(labels, unique(labels[!is.na(labels)]))))
 }

@@ -72,7 +72,8 @@ multiplicity: with several factors and no primary one, take the test on \code{"a
 }
 \examples{
 \dontshow{if (fsdam_available() && requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}
-visits <- transform(survival::pbcseq, year = day / 365.25, arm = factor(trt, 0:1, c("placebo", "drug")))
+visits <- transform(survival::pbcseq, year = day / 365.25)
+visits$arm <- factor(visits$trt, 0:1, c("placebo", "drug"))
 fit <- fsdam(visits[c("bili", "albumin", "ast", "platelet", "protime")], 1)
 result <- fsdam_regress(fit, ~ arm * year, visits, subject = "id", random = ~year)
 result

@@ -30,6 +30,8 @@ verbs <- expression(
   result <- fsdam_regress(fsdam(holed, 2), ~ arm * day, visits, subject = "id", random = ~day),
   summary(result),
   predict(result, visits),
+  confint(result, level = 0.9),
+  residuals(result),
   predict(result, type = "imputed"),
   plot(result, along = "day", by = "arm"),
   fsdam_calibrate(fsdam(cbind(markers, plate = c("a", "b")), 2, adjust = "plate"), cbind(markers, plate = "c")),

@@ -29,7 +29,8 @@ test_that("a plan prints a line for each marker, without the rules that none has
 
 test_that("a plan gives the same fit, also after a CSV file", {
   write.csv(first$plan, file <- tempfile())
-  for (plan in list(first$plan, first$plan[5:1, ], read.csv(file), read.csv(file, row.names = 1))) {
+  fast <- if (requireNamespace("data.table", quietly = TRUE)) list(data.table::fread(file))
+  for (plan in c(list(first$plan, first$plan[5:1, ], read.csv(file), read.csv(file, row.names = 1)), fast)) {
     again <- planned(transformation = plan)
     expect_equal(again$code, first$code)
     expect_equal(again$plan, first$plan)

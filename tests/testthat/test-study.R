@@ -64,6 +64,10 @@ test_that("bridging samples give a new plate's shift, and a sicker cohort stays 
   expect_equal(mean(predict(bridged, later)), mean(first$code[sickest, ]), tolerance = 0.1)
   expect_refusal(fsdam_calibrate(first, later, reference = old), "both `reference`.*and `by`")
   expect_refusal(fsdam_calibrate(first, later, reference = study, by = "sample"), "`reference` lacks.*\"sample\"")
+
+  skip_if_not_installed("bit64")
+  barcoded <- function(rows) transform(rows, sample = bit64::as.integer64("900719925474099300") + sample)
+  expect_equal(fsdam_calibrate(first, barcoded(later), reference = barcoded(old), by = "sample"), bridged)
 })
 
 test_that("a typo is listed, a mixed-up sample is flagged, and gaps show in the standard errors", {
