@@ -131,7 +131,7 @@ VERBS: dict[str, Callable[..., Any]] = {
     **{verb.__name__: verb for verb in (fit, predict, draws, summary, figure, resample, simulate, config)},
     "describe": described,
     "reconstruct": lambda model, code: model.reconstruct(code),
-    "diagnose": lambda **arguments: _late("report.diagnosis").diagnose(**arguments),
+    "diagnose": lambda **arguments: _late("report.frames").diagnose(**arguments),
     "calibrate": lambda model, X, sample_weight=None, **bridging: described(
         calibrating.calibrate(model, X, sample_weight, **bridging)
     ),

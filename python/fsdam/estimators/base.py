@@ -13,8 +13,7 @@ from fsdam.model import fitting, state
 from fsdam.model.fitted import Model
 from fsdam.model.options import Options
 from fsdam.model.uses import calibrating, imputing
-from fsdam.report.diagnosis import diagnose
-from fsdam.report.plan import effects_frame, plan_frame
+from fsdam.report.frames import diagnose, effects_frame, plan_frame
 from fsdam.support.messages import InputError
 from fsdam.tables import filling, frames
 
@@ -109,14 +108,14 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         It is the share of the variance of X's ranks that is predicted, less 0.1 / p for each component.
         """
-        from fsdam.resampling.masking.score import score
+        from fsdam.resampling.masking.score import score  # noqa: PLC0415
 
         model = self._model()
         return score(model, model.read(X))
 
     def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
-        from fsdam.report.summary import summarise
+        from fsdam.report.summary import summarise  # noqa: PLC0415
 
         return summarise(self._model(), bootstrap)
 

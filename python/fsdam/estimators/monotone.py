@@ -21,8 +21,9 @@ class FSDAM(Base):
         How many; a fraction means as many as explain that share, and None as many as are possible.
     transformation : {"auto", "none", "log"}, mapping, plan or None
         "auto" decides each marker's codes, floor, ceiling, scale and fences. "log" does the same with the scale
-        given, and "none" takes the values as they come. A mapping gives variables, by name or position, one of
-        those, "ordinal" or a shifted log such as "log(x + 5)". A fit's `plan_`, edited or not, is taken as it is.
+        given, and "none" takes the values as they come. A mapping gives variables, by name or position, their scale
+        alone: "none", "log", "ordinal" or a shifted log such as "log(x + 5)". A fit's `plan_`, edited or not, is taken
+        as it is.
         The default, also for the variables that a mapping leaves out, is "auto"; without `standardize` it is "none".
     lower, upper : float, mapping or None
         Detection limits, for all variables or by variable. A cell beyond one is censored there. So is a cell at

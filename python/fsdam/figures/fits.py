@@ -6,7 +6,7 @@ import numpy as np
 
 from fsdam.engine.numerics.solvers import RECORD_EVERY
 from fsdam.model.fitted import Model, model_of
-from fsdam.model.options import MonotoneOptions
+from fsdam.model.options import FreeformOptions, PublishedOptions
 
 from .selection import by_strength, caption, clusters, names_of, variable_count, variable_places
 
@@ -18,12 +18,15 @@ class Errors(NamedTuple):
     components: np.ndarray  # 0 ... m
     mse: np.ndarray
     pca_mse: np.ndarray
+    note: str
 
 
 def errors(model: Any) -> Errors:
     """The training error with each number of components, beside PCA's."""
-    report = model_of(model).report
-    return Errors(np.arange(len(report.mse), dtype=float), report.mse, report.pca_mse)
+    fitted = model_of(model)
+    report, factors = fitted.report, fitted.structure() is not None
+    note = "Factors leave each marker's own noise, and PCA does not. Cross-validation compares them fairly." * factors
+    return Errors(np.arange(len(report.mse), dtype=float), report.mse, report.pca_mse, note)
 
 
 class History(NamedTuple):
@@ -33,12 +36,12 @@ class History(NamedTuple):
 
 
 def history(model: Any) -> History:
-    """Each stage's loss as it trained. Factors are fitted together, and have one."""
+    """Each stage's loss as it trained. Components that are fitted together have one."""
     fitted = model_of(model)
     loss, names = fitted.report.history.T, fitted.component_names
-    if fitted.options.joint:
-        loss, names = loss[:, :1], ["All factors"]
-    step = 1.0 if fitted.options.joint or isinstance(fitted.options, MonotoneOptions) else float(RECORD_EVERY)
+    if len(names) > 1 and np.array_equal(loss[:, 1:], loss[:, :-1], equal_nan=True):
+        loss, names = loss[:, :1], ["All together"]
+    step = float(RECORD_EVERY) if isinstance(fitted.options, FreeformOptions | PublishedOptions) else 1.0
     return History(step * np.arange(len(loss)), loss, names)
 
 

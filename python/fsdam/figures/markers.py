@@ -150,7 +150,7 @@ def _points(
             levels = x - there + here
         values = plan.scales.invert(columns.widen(observer.undo(y)[0].cpu().numpy(), 0))
         values[:, plan.levels.items().columns] = levels[:, plan.levels.items().columns]
-        marks = np.where(reading.beyond_fences(plan, x), OFF, MEASURED)
+        marks = np.where(reading.beyond_fences(plan, reading.unshifted(plan, block.table, x)), OFF, MEASURED)
         marks = marks if sides is None else np.select([sides < 0, sides > 0], [BELOW, ABOVE], marks)
         return np.hstack([np.where(np.isnan(columns.constants), values, x)[:, chosen], marks[:, chosen]])
 

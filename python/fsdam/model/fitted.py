@@ -226,7 +226,7 @@ class Model:
 
         return self._by_blocks(len(scores), len(self.columns.names), decoded)
 
-    def noise(self, j: int) -> np.ndarray:
+    def _residual_sd(self, j: int) -> np.ndarray:
         """The standard deviation that j components leave of each variable, on the working scale."""
         with computing():
             whole = (self.scorer.variances().sqrt() * self.scorer.observer.scaling.scale).flatten().numpy()
@@ -235,7 +235,7 @@ class Model:
     def in_units(self, h: np.ndarray, j: int, flattened: bool = True) -> np.ndarray:
         """All variables in their own units, from the varying ones' values (..., p) on the curves of j components."""
         plan = self.plan if flattened else self.plan._replace(fences=open_ends(len(self.columns.names)))
-        return self.columns.with_constants(units.fitted(plan, self.columns.widen(h, 0), self.noise(j)))
+        return self.columns.with_constants(units.fitted(plan, self.columns.widen(h, 0), self._residual_sd(j)))
 
     def normal(self, scores: np.ndarray) -> np.ndarray:
         """The training rows' rank-based inverse normal transform, which goes on as a straight line beyond them."""

@@ -9,8 +9,7 @@ from .canvas import COLOURS, Plot
 from .fits import correlations, covariates, history, mse
 from .markers import curves, scatter
 from .resampling import agreement, intervals, validation
-from .rows import biplot, scores
-from .samples import diagnosis
+from .rows import biplot, diagnosis, scores
 
 __all__ = [
     "COLOURS",

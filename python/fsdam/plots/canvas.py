@@ -55,7 +55,8 @@ def wrapped(note: str, inches: float) -> str:
 
 def dots(count: int, size: float = 1) -> dict[str, Any]:
     """A look in which so many points stay readable."""
-    return {"ms": 5 * size, "alpha": 0.75, "mew": 0} if count <= 1000 else {"ms": 3 * size, "alpha": 0.4, "mew": 0}
+    width, alpha = (5, 0.75) if count <= 1000 else (3.5, 0.6)
+    return {"ms": max(width * size, 2.5), "alpha": alpha, "mew": 0}
 
 
 def text(name: str) -> str:

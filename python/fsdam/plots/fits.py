@@ -17,7 +17,7 @@ def mse(model: Any, *, ax: Axes | None = None, color: str = BLUE, **labels: Any)
     ax.plot(data.components, data.mse, "o-", color=color, ms=size, label="Nonlinear")
     ax.plot(data.components, data.pca_mse, "^--", color=GREY, ms=size, label="Linear PCA")
     ax.set_ylim(bottom=0)
-    return finish(counted(ax), "Number of components", "Mean squared error", labels)
+    return finish(counted(ax), "Number of components", "Mean squared error", labels, data.note)
 
 
 def history(model: Any, *, ax: Axes | None = None, **labels: Any) -> Plot:

@@ -31,10 +31,10 @@ def overview(model: Model) -> Overview:
 
 def leading_strengths(model: Model) -> tuple[str, np.ndarray]:
     """Loadings if the model has them, or else Spearman correlations: (printed components, p), 0 for a constant."""
-    joint, count = model.structure(), min(model.n_leading, MOST_COMPONENTS)
-    if joint is None:
+    structure, count = model.structure(), min(model.n_leading, MOST_COMPONENTS)
+    if structure is None:
         return "Spearman", np.nan_to_num(model.report.correlations[:count])
-    return "loading", joint.loadings.T[:count]
+    return "loading", structure.loadings.T[:count]
 
 
 def largest(values: np.ndarray, most: int) -> list[int]:
@@ -46,12 +46,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
 
 
+def _noun(model: Model) -> str:
+    return "component" if model.structure() is None else "factor"
+
+
 def _answer(model: Model) -> list[str]:
     k, m, report = model.n_leading, model.n_components, model.report
-    noun = "factor" if model.options.joint else "component"
+    noun = _noun(model)
     subject = f"The first {k} of {m:,} {noun}s" if k < m else counted(k, noun)
     ours, linear = (1 - errors[k] / errors[0] for errors in (report.mse, report.pca_mse))
-    which = ", on the scale of the markers' links" if model.options.joint else f" (linear PCA: {linear:.1%})"
+    which = ", on the scale of the markers' links" if noun == "factor" else f" (linear PCA: {linear:.1%})"
     lines = [f"{subject} explain{'s' * (k == 1)} {ours:.1%} of the variance{which}."]
     if k < m:
         lines.append(
@@ -72,7 +76,7 @@ def describe(model: Model) -> list[str]:
     """The method and the data, in a few lines."""
     rows, constant = model.rows, len(model.columns.names) - len(model.columns.kept)
     lines = [
-        f"{model.options.title()}: {model.n_components} component(s)",
+        f"{model.options.title()}: {counted(model.n_components, _noun(model))}",
         f"{rows.total:,} rows, {len(model.columns.names):,} variables" + f" ({constant} constant)" * bool(constant),
     ]
     if rows.incomplete:
@@ -95,10 +99,9 @@ def _cells(model: Model) -> list[str]:
         model.plan.counts[2:], ("Beyond the fences, kept with less influence", "Codes, taken as missing"), strict=True
     ):
         if total := int(np.nansum(counts)):
-            most = (f"{names[j]} {counts[j]:,.0f}" for j in largest(counts, MOST_NAMED))
-            lines.append(
-                f"{what}: {total:,} cell{'s' * (total > 1)}; {abridged(most, int(np.count_nonzero(counts)), MOST_NAMED)}"
-            )
+            most = (f"{names[j]} ({counts[j]:,.0f})" for j in largest(counts, MOST_NAMED))
+            where = abridged(most, int(np.count_nonzero(counts)), MOST_NAMED)
+            lines.append(f"{what}: {counted(total, 'cell')}, in {where}")
     if lines:
         lines.append(f"{word('plan_')} has these decisions for each marker, and {word('diagnose')} lists suspect cells")
     adjusted = [

@@ -79,7 +79,7 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Variance explained, with intervals."""
-        from fsdam import plots
+        from fsdam import plots  # noqa: PLC0415
 
         return plots.intervals(self, **style)
 
@@ -93,7 +93,7 @@ class Stability(restarting.Stability, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """Each start's agreement, by component."""
-        from fsdam import plots
+        from fsdam import plots  # noqa: PLC0415
 
         return plots.agreement(self, **style)
 
@@ -115,7 +115,8 @@ class Validation(validating.Validation, Tables):
         if self.still_falling:
             answer = (
                 f"Cross-validation on masked cells made no choice: the error was still falling at "
-                f"{counted(self.n_components, 'component')}, the most asked for{ridge}. Raise {word('n_components')}, or leave it out."
+                f"{counted(self.n_components, 'component')}, the most asked for{ridge}. "
+                f"Raise {word('n_components')}, or leave it out."
             )
         else:
             answer = f"Cross-validation on masked cells chooses {counted(self.n_components, 'component')}{ridge}."
@@ -166,7 +167,7 @@ class Validation(validating.Validation, Tables):
 
     def plot(self, **style: Any) -> "Axes":
         """The error and its standard error, beside PCA's."""
-        from fsdam import plots
+        from fsdam import plots  # noqa: PLC0415
 
         return plots.validation(self, **style)
 

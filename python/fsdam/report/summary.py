@@ -67,7 +67,9 @@ class Summary(Tables):
         shown = min(self.n_leading, MOST_COMPONENTS)
         components = self.components[:shown]
         resampled = [name for name in components if name.endswith(("_lower", "_upper"))]
-        tables = {"Components": components.drop(columns=[*resampled, "tie", "agreement", "swapped"], errors="ignore")}
+        # PCA's share counts each marker's own noise, which factors leave out, so the two are not set side by side.
+        hidden = [*resampled, "tie", "agreement", "swapped", *["pca_cumulative"] * (self.loadings is not None)]
+        tables = {"Components": components.drop(columns=hidden, errors="ignore")}
         if resampled:
             tables["Bootstrap intervals"] = components[resampled]
         if self.factor_correlations is not None and not np.allclose(
@@ -123,10 +125,10 @@ def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
         support = bootstrap.correlations.support.to_numpy().reshape(len(names), -1)
         variables.insert(1, "support", support[each, own])
     tables = {"correlations": pd.DataFrame(report.correlations.T, names, components.index), **_covariates(model, names)}
-    if (joint := model.structure()) is not None:
-        variables.insert(list(variables).index("explained") + 1, "uniqueness", joint.uniquenesses)
-        tables["loadings"] = pd.DataFrame(joint.loadings, names, components.index)
-        tables["factor_correlations"] = pd.DataFrame(joint.factor_correlations, components.index, components.index)
+    if (structure := model.structure()) is not None:
+        variables.insert(list(variables).index("explained") + 1, "uniqueness", structure.uniquenesses)
+        tables["loadings"] = pd.DataFrame(structure.loadings, names, components.index)
+        tables["factor_correlations"] = pd.DataFrame(structure.factor_correlations, components.index, components.index)
     words = overview(model)
     return Summary(words.answer, words.details, k, components, variables, _leaders(model, variables), **tables)
 

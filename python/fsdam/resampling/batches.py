@@ -25,6 +25,7 @@ from fsdam.support.resources import memory_left, on_device, progress, require_me
 
 MOST_REPLICATES = 100_000
 BATCH_BYTES = {"cpu": 2**25, "cuda": 2**32}
+CELLS_AT_ONCE = 2**25  # each worker copies the table, so the cores share one replicate of a larger table instead
 
 Arrays = dict[str, np.ndarray]
 Job = Callable[[range, torch.device], Arrays]
@@ -65,7 +66,7 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     if 2 * (done := len(stacked.get("number", ()))) <= count:
         raise FloatingPointError(f"Only {done:,} of {count:,} {unit}s could be fitted. Use fewer components.")
     if done < count:
-        warn(f"{count - done:,} of {count:,} {unit}s had a singular fit, and are left out.", DataWarning)
+        warn(f"{count - done:,} of {count:,} {unit}s were singular, and are left out.", DataWarning)
     if unfinished := int((~stacked.pop("converged")).sum()):
         warn(f"{unfinished} of {count} fits were still improving at {word('max_iter')}.", UnfinishedWarning)
     return stacked
@@ -77,7 +78,9 @@ def _in_batches(batch: "_Batch", count: int, each: float, n_jobs: int | None, re
     n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[kind])))
     edges = np.linspace(0, count, n_batches + 1).round().astype(int)
     fitting_at_once = int(memory_left()[0] / 2 // max(each, BATCH_BYTES[kind]))
-    workers = 1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once))
+    workers = (
+        1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once, CELLS_AT_ONCE // batch.cells))
+    )
     tasks = (delayed(partial(batch, range(*ends)))() for ends in pairwise(edges))
     stacked, done = Arrays(), 0
     with _abandoning(batch.call):
@@ -162,7 +165,7 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client
+        from distributed import Client  # noqa: PLC0415
     except ImportError as error:
         raise InputError("A Dask scheduler needs the Python package `distributed`. Install it.") from error
     with Client(address, timeout=10), parallel_config(backend="dask"):

@@ -10,6 +10,8 @@ from fsdam.engine.machine.runtime import tensor
 from fsdam.engine.numerics.ranks import order_scores
 from fsdam.engine.observation.method import Fit
 from fsdam.engine.observation.observer import Cells
+from fsdam.engine.observation.preparing import REPORTED_ROWS
+from fsdam.tables.table import some_rows
 
 
 def score(fit: Fit, cells: Cells) -> Tensor:
@@ -24,6 +26,9 @@ def match(main: np.ndarray, scores: Tensor, weights: np.ndarray) -> tuple[np.nda
 
     Returns which component that is and their Spearman correlation, both (B, m).
     """
+    if len(main) > REPORTED_ROWS:
+        rows = some_rows(len(main), REPORTED_ROWS)
+        main, scores, weights = main[rows], scores[:, rows], weights[rows]
     row_weights = tensor(weights / weights.sum(), scores.device)[None, None]
     ours = order_scores(tensor(main, scores.device)[None]).unit_ranks(row_weights)
     correlations = (ours @ order_scores(scores).unit_ranks(row_weights).mT).cpu().numpy()

@@ -43,7 +43,10 @@ def main_fit(holder: Any, data: Any, weights: Any) -> tuple[Model, np.ndarray, P
     training = planned.training
     scores = model.transform(training.table.take(training.rows))
     if not _fitted_to(model, training, scores):
-        raise InputError(f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to.")
+        raise InputError(
+            f"Give the {word('X')} and {word('sample_weight')} that the model was fitted to. "
+            "A model from an earlier release may need fitting again first."
+        )
     return model, scores, planned, Refit.of(model.options, planned, model.n_components)
 
 

@@ -116,7 +116,7 @@ def test_many_gaps_in_a_linear_table_are_imputed_as_well_as_is_possible(share):
 @every_estimator
 def test_global_state_is_left_alone(make, data):
     def state():
-        numpy_state = np.random.get_state()[1].tobytes()
+        numpy_state = np.random.get_state()[1].tobytes()  # noqa: NPY002
         return numpy_state, torch.get_rng_state().tolist(), torch.get_num_threads(), torch.is_grad_enabled()
 
     before = state()

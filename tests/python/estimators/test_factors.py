@@ -71,6 +71,15 @@ def test_covariates_are_taken_out_before_the_factors_are_sought():
     assert model.score(x) > model.score(x.assign(plate=np.roll(x.plate, 1))) + 5
 
 
+def test_a_later_plate_is_calibrated_under_the_links():
+    x, latents = saturated(600)
+    plate, shifts = np.arange(600) // 150, np.exp(np.random.default_rng(5).normal(size=(4, 8)))
+    table = pd.DataFrame(x * shifts[plate]).add_prefix("M").assign(plate=[f"P{k}" for k in plate])
+    model, later = MonotoneFactors(2, adjust="plate").fit(table[:450]), table[450:]
+    assert least_agreement(latents[450:], scores := model.calibrate(later).transform(later)) > 0.88
+    assert np.abs(scores.mean(0)).max() < 0.2
+
+
 def test_standard_errors_grow_with_gaps_up_to_the_prior_s():
     x, _ = linear()
     model = MonotoneFactors(2).fit(x)
@@ -225,9 +234,8 @@ def test_errors_draws_and_curves_follow_the_links():
     rows = holed(x, 0.2)
     model = MonotoneFactors(2).fit(rows)
     scores, order = model.transform(rows), np.abs(spearman(model.transform(x), latents)).argmax(1)
-    assert np.mean(np.abs(scores - latents[:, order]) < 1.96 * model.standard_errors(rows)) == pytest.approx(
-        0.95, abs=0.03
-    )
+    covered = np.abs(scores - latents[:, order]) < 1.96 * model.standard_errors(rows)
+    assert covered.mean() == pytest.approx(0.95, abs=0.03)
     low, high = np.sort(model.impute(rows, 19, random_state=0), axis=0)[[0, -1]]
     assert ((low <= x) & (x <= high))[np.isnan(rows)].mean() == pytest.approx(0.9, abs=0.03)
     above = x > model.inverse_transform(latents[:, order])  # a curve is its marker's median, in the marker's units

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import QUICK, markers, panel
+from helpers import QUICK, markers, panel, randn
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.cbook import boxplot_stats
@@ -220,5 +220,40 @@ def test_the_history_ends_at_the_last_iteration(estimator):
 def test_factors_have_one_history():
     model = fsdam.MonotoneFactors(2).fit(panel(80, 6, m=2)[0])
     drawn = figures.history(model)
-    assert drawn.names == ["All factors"]
+    assert drawn.names == ["All together"]
     np.testing.assert_array_equal(drawn.loss, model.history_[1][:, None])
+
+
+def test_a_far_cell_is_drawn_where_it_is_if_there_is_room():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 1)) + randn(300, 4).numpy() / 3).add_prefix("M")
+    data.loc[[0, 1], "M0"] = 6.5, 500
+    model = fsdam.FSDAM(1).fit(data)
+    curves = figures.curves(model, data, variables="M0")
+    assert model.plan_.high_fence["M0"] < 6.5
+    assert curves.values[0, 0] == pytest.approx(6.5)
+    assert [curves.key[int(mark)] for mark in curves.marks[:2, 0]] == ["Measured", "Off the axis"]
+    assert "A cross at the edge" in curves.note
+
+
+def test_a_factor_s_points_lie_about_its_curve_in_the_markers_own_units():
+    rng = np.random.default_rng(0)
+    inner = rng.normal(size=(600, 2))[:, np.arange(8) % 2] + rng.normal(0, 0.5, (600, 8))
+    data = np.exp(3 * np.tanh(inner + 0.5))
+    curves = figures.curves(fsdam.MonotoneFactors(2).fit(data), data, n_variables=4)
+    for v in range(4):
+        assert (off_the_curve(curves, v) > 0).mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_the_covariate_map_finds_a_bad_plate_and_leaves_out_an_id():
+    rng, plate = np.random.default_rng(0), np.arange(300) % 6
+    data = markers(300).assign(plate=plate, noise=rng.normal(size=300), id=[f"p{i}" for i in range(300)])
+    data.loc[plate == 2, "Y9"] += 3
+    model = fsdam.FSDAM(3).fit(data.loc[:, :"Y9"])
+    found, ranks = figures.covariate_map(model, data), pd.DataFrame(model.transform(data)).rank()
+    within = (ranks - ranks.groupby(plate).transform("mean")).var(ddof=6)
+    assert found.names == ["plate", "noise"]
+    np.testing.assert_allclose(found.shares[0], (1 - within / ranks.var()).clip(0), atol=1e-9)
+    assert found.shares[1].max() < 0.03 < 0.35 < found.shares[0].max()
+    assert found.note == "Constant, IDs or dates: id."
+    with pytest.raises(fsdam.InputError, match="no column of groups or numbers"):
+        figures.covariate_map(model, data.loc[:, :"Y9"])

@@ -25,6 +25,7 @@ def test_every_plot_renders_names_as_text_takes_a_title_and_saves_alike(tmp_path
         plots.scores(model, data, [2], group=group, normal=True, title="Mine"),
         plots.scores(model, data, group=data.columns[0], title="Mine"),
         plots.diagnosis(model.diagnose(data), n_rows=3, title="Mine"),
+        plots.covariates(model, data.assign(**{"$^$": group}), title="Mine"),
         replicates.plot(title="Mine"),
         fsdam.stability(model, data, 2).plot(title="Mine"),
         fsdam.cross_validate(model, data, n_repeats=1).plot(title="Mine"),

@@ -25,7 +25,7 @@ def test_a_large_panel_prints_a_page_and_keeps_its_tables(serology, estimator):
     assert max(map(len, lines)) <= 80
     assert f"explain {model.explained_variance_ratio_.sum():.1%} of the variance" in lines[0]
     assert "antigen7 50%" in str(summary)
-    assert any(line.startswith("Beyond the fences") and "antigen3 1" in line for line in lines)
+    assert "antigen3 (1)" in " ".join(str(summary).split())
     assert (summary.variables.shape[0], summary.correlations.shape) == (100, (100, 10))
     strengths = summary.correlations if summary.loadings is None else summary.loadings
     for component, leaders in summary.leaders.groupby("component"):

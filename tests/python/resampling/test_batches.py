@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+import fsdam
 from fsdam.model.options import MonotoneOptions
 from fsdam.resampling import batches
 
@@ -32,6 +33,22 @@ def test_a_batch_that_does_not_fit_on_the_gpu_is_halved():
 def test_one_replicate_that_does_not_fit_gives_the_remedy():
     with pytest.raises(MemoryError, match=r'GPU ran out of memory.*device="cpu"'):
         run(with_room_for(0), 11)
+
+
+def singular_at(bad):
+    def job(numbers, _):
+        if bad & set(numbers):
+            torch.linalg.cholesky(torch.zeros(2, 2))
+        return {"converged": np.ones(len(numbers), bool)}
+
+    return job
+
+
+def test_a_singular_replicate_is_left_out_and_named_unless_most_are():
+    with pytest.warns(fsdam.DataWarning, match="2 of 6 fits were singular"):
+        assert run(singular_at({1, 4}), 6)["number"].tolist() == [0, 2, 3, 5]
+    with pytest.raises(FloatingPointError, match="Only 2 of 6"):
+        run(singular_at({0, 1, 2, 3}), 6)
 
 
 def test_no_worker_is_still_computing_after_an_interrupt(monkeypatch):

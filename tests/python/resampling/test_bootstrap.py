@@ -139,6 +139,16 @@ def test_a_marker_that_is_constant_in_a_replicate_leaves_its_scores_ordinary(des
     assert np.abs(lacking).max() < 10
 
 
+@pytest.mark.parametrize("method", [fsdam.FSDAM, fsdam.MonotoneFactors])
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning", "ignore::fsdam.UnfinishedWarning")
+def test_a_tiny_table_of_mixed_markers_keeps_its_run(method):
+    rng = np.random.default_rng(0)
+    rows = holed(np.c_[np.exp(rng.normal(size=(8, 2))), rng.integers(0, 2, 8), rng.integers(0, 3, 8)], 0.1)
+    result = fsdam.bootstrap(method(1, transformation={2: "ordinal", 3: "ordinal"}), rows, 40, random_state=0)
+    assert len(result.mse) > 35
+    assert np.isfinite(result.components).all(axis=None)
+
+
 def test_the_printout_of_a_wide_table_is_a_page():
     values = panel(60, 120)[0]
     lines = str(fsdam.bootstrap(QUICK["FSDAM"](12), values, 2, random_state=0)).splitlines()

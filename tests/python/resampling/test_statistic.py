@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, data_file, every_estimator, holed, hvtn505
+from helpers import QUICK, data_file, every_estimator, holed, hvtn505, markers
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
@@ -85,14 +85,70 @@ def test_a_mistaken_statistic_is_refused_before_any_replicate_is_fitted(statisti
 
 
 def test_hvtn505_s_cd8_component_protects_less_surely_than_if_it_were_known():
-    markers, trial = hvtn505(), pd.read_csv(data_file("hvtn505_outcome.csv"))
-    model = fsdam.FSDAM(4).fit(markers, sample_weight=trial.wei)
-    cd8, known = np.abs(model.correlations_[0]).argmax(), model.normal_scores(markers)
+    assays, trial = hvtn505(), pd.read_csv(data_file("hvtn505_outcome.csv"))
+    model = fsdam.FSDAM(4).fit(assays, sample_weight=trial.wei)
+    cd8, known = np.abs(model.correlations_[0]).argmax(), model.normal_scores(assays)
 
     def odds_ratios(rows, weights, scores):
         fits = (LogisticRegression(C=1e6).fit(each, trial.case[rows], weights) for each in (scores, known[rows]))
         return {name: np.exp(fit.coef_[0, cd8]) for name, fit in zip(("refitted", "known"), fits, strict=True)}
 
     design = {"strata": trial.stratuminds_vaccs, "sample_weight": trial.wei, "random_state": 0}
-    upper = fsdam.bootstrap(model, markers, 100, statistic=odds_ratios, **design).statistic.upper
+    upper = fsdam.bootstrap(model, assays, 100, statistic=odds_ratios, **design).statistic.upper
     assert upper.known < upper.refitted < 0.8
+
+
+def test_a_participant_who_is_drawn_twice_has_two_cluster_numbers(data, model):
+    people, calls = np.arange(120) // 3, []
+
+    def record(rows, weights, scores, clusters):
+        calls.append(pd.Series(people[rows]).groupby(clusters).agg(["size", "nunique", "first"]))
+        return 0
+
+    fsdam.bootstrap(model, data, 3, statistic=record, clusters=[f"P{each}" for each in people], random_state=0)
+    for number, clusters in enumerate(calls):
+        assert clusters[["size", "nunique"]].to_numpy().tolist() == [[3, 1]] * 40
+        assert clusters["first"].duplicated().any() == (number > 0)
+
+
+@every_estimator
+def test_a_replicate_s_own_model_scores_a_later_visit(make, data):
+    later, calls = markers(30, seed=1), []
+
+    def record(rows, weights, scores, model):
+        np.testing.assert_allclose(model.normal_scores(data.iloc[rows]), scores, atol=1e-3)
+        calls.append((model.transform(data), model.transform(later), model.standard_errors(later)))
+        return 0
+
+    main = make().fit(data)
+    result = fsdam.bootstrap(main, data, 3, statistic=record, random_state=0)
+    own, followed, errors = map(np.array, zip(*calls, strict=True))
+    np.testing.assert_allclose(own, [main.transform(data), *result.scores], atol=1e-6)
+    assert len(np.unique(followed, axis=0)) == 4
+    assert errors.shape == followed.shape
+
+
+@pytest.mark.parametrize(("count", "level"), [(9, 0.8), (39, 0.95)])
+def test_a_level_that_the_replicates_cannot_give_is_owned_up_to(count, level, data):
+    result = fsdam.bootstrap(QUICK["FSDAM"](1), data, count, statistic=lambda rows, *_: rows.mean(), random_state=0)
+    assert result.statistic_level == pytest.approx(level)
+    assert ("only 80% ones" in str(result)) == (level < 0.95) == ("at least 39" in " ".join(str(result).split()))
+
+
+@pytest.mark.filterwarnings("ignore::fsdam.DataWarning")
+def test_an_arm_that_is_nested_in_plates_needs_whole_plates_drawn():
+    rng, plate = np.random.default_rng(0), np.arange(240) // 12
+    shifts = rng.normal(size=20)
+    values = (rng.normal(size=240) + shifts[plate])[:, None] + rng.normal(0, 0.3, (240, 5))
+    arm, table = plate % 2 == 1, pd.DataFrame(values).add_prefix("M").assign(plate=[f"P{k}" for k in plate])
+    table["arm"] = np.where(arm, "vaccine", "placebo")
+    model = fsdam.FSDAM(1, adjust="plate", preserve="arm").fit(table)
+
+    def difference(rows, weights, scores):
+        return scores.C1[arm[rows]].mean() - scores.C1[~arm[rows]].mean()
+
+    with pytest.raises(fsdam.InputError, match=r'"arm" is constant within each "plate".*`regress`'):
+        fsdam.bootstrap(model, table, statistic=difference)
+    result = fsdam.bootstrap(model, table, 100, statistic=difference, clusters=table.plate, strata=arm, random_state=0)
+    means = values.mean(1).reshape(10, 2, 12).mean(2)  # a score has about unit variance within plates
+    assert result.statistic_replicates.std().item() == pytest.approx(np.sqrt(means.var(0, ddof=1).sum() / 10), rel=0.3)

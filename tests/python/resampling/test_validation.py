@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, holed, hvtn505, markers, panel
+from helpers import QUICK, holed, hvtn505, markers, panel, real_panel
 
 import fsdam
 from fsdam.resampling.masking import folds
@@ -68,6 +68,14 @@ def test_the_few_components_that_hold_most_of_the_gain_are_reported():
     result = fsdam.cross_validate(fsdam.FSDAM(5), values, n_repeats=1, random_state=0)
     assert (result.n_components, result.n_leading) == (4, 1)
     assert "The first holds 8" in said(result)
+
+
+def test_the_curves_are_judged_at_the_leading_components():
+    result = fsdam.cross_validate(fsdam.FSDAM(10), real_panel("cholera_mfi", "IgA_CT_HT"), n_repeats=1, random_state=0)
+    leading = result.errors.iloc[result.n_leading - 1]
+    assert result.n_leading < result.n_components
+    assert f"the model predicts {1 - leading.error / result.null_error:.1%}" in said(result)
+    assert "The curves help." in said(result)
 
 
 def test_standard_errors_are_those_of_a_mean_over_rows_and_pairing_lowers_them():

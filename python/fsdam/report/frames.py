@@ -1,10 +1,15 @@
-"""A fit's plan, and its covariates' effects, as data frames."""
+"""A fit's plan, its covariates' effects and a table's diagnosis, as data frames."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fsdam.model.fitted import Model
+from fsdam.model.uses import diagnosing
 from fsdam.plan.entries import COUNTS, columns_of
+from fsdam.support import checks
+from fsdam.support.messages import position
 
 
 class PlanFrame(pd.DataFrame):  # type: ignore[misc]
@@ -41,3 +46,19 @@ def effects_frame(model: Model) -> pd.DataFrame | None:
         return None
     index = pd.MultiIndex.from_arrays([found.covariates, found.levels], names=["covariate", "level"])
     return pd.DataFrame(found.values, index, pd.Index(model.columns.names))
+
+
+def diagnose(model: Model, X: Any, cells: bool = False) -> pd.DataFrame:
+    """Rows go by X's own index, if it has one."""
+    table, index = model.read(X), X.index if isinstance(X, pd.DataFrame) else None
+    if not checks.flag("cells", cells):
+        return pd.DataFrame(diagnosing.rows_table(model, table), index)
+    rows, markers, expected, reasons = diagnosing.suspect_cells(model, table)
+    columns = {
+        "row": rows + position(0) if index is None else index[rows].to_flat_index(),
+        "marker": np.array(model.columns.names, dtype=object)[markers],
+        "value": table.values[rows, markers],
+        "expected": expected,
+        "reason": reasons,
+    }
+    return pd.DataFrame(columns)
