@@ -15,8 +15,9 @@ from fsdam.engine.numerics.nested import combine
 from fsdam.engine.observation.method import Remark
 from fsdam.engine.regression.method import Regression as Found
 from fsdam.engine.regression.method import Regression as Found
-from fsdam.engine.regression.method import Target, regress
+from fsdam.engine.regression.method import regress
 from fsdam.engine.regression.posteriors import Posteriors, posteriors
+from fsdam.engine.regression.reporting import Target
 from fsdam.model import costs
 from fsdam.model.fitted import Model
 from fsdam.model.fitting import checked_spectrum, model_of_fit

@@ -63,12 +63,17 @@ def dense_likelihood(y, x, r, weights):
     optimiser.step(loss)
     numbers = numbers.detach()
     hessian = torch.autograd.functional.hessian(lambda at: model(at)[0].sum(), numbers)
-    parts = torch.func.jacfwd(lambda at: model(at)[0])(numbers) @ torch.linalg.solve(
-        hessian, torch.func.jacrev(in_sds)(numbers).T
-    )
+    influences = torch.linalg.solve(hessian, torch.func.jacrev(lambda at: model(at)[0])(numbers).T)
     _, slopes, between, scores, spreads, _ = model(numbers)
     unit = in_sds(numbers)[0] / slopes[0]
-    found = in_sds(numbers), parts.norm(dim=0), between * unit**2, unit**2, (scores - (rows * scores).sum()) * unit
+
+    def with_sd_known(at):
+        return model(at)[1] * unit * at[:p].norm() / numbers[:p].norm()
+
+    errors = torch.maximum(
+        *((torch.func.jacrev(way)(numbers) @ influences).norm(dim=1) for way in (in_sds, with_sd_known))
+    )
+    found = in_sds(numbers), errors, between * unit**2, unit**2, (scores - (rows * scores).sum()) * unit
     return Dense(*(part.numpy() for part in (*found, spreads.sqrt() * unit)))
 
 
@@ -132,7 +137,7 @@ def test_one_marker_gives_least_squares_and_welch_s_test(flexibility):
     welch = stats.ttest_ind(table.M0[arm == 1], table.M0[arm == 0], equal_var=False)
     difference = table.M0[arm == 1].mean() - table.M0[arm == 0].mean()
     assert found.estimate == pytest.approx(difference / table.M0.std(ddof=0), rel=0.02 + 0.08 * flexibility)
-    assert found.estimate / found.std_error == pytest.approx(welch.statistic, rel=0.12)
+    assert found.estimate / found.std_error == pytest.approx(welch.statistic, rel=0.03 + 0.09 * flexibility)
     assert found.df == pytest.approx(welch.df, rel=0.5)
 
 
@@ -143,7 +148,7 @@ def test_few_subjects_get_the_t_test_of_their_means():
     means = markers_in(table).mean(axis=1).groupby([table.arm, table.id]).mean()
     expected = stats.ttest_ind(means["vaccine"], means["placebo"])
     assert found.df == pytest.approx(6, abs=0.5)
-    assert found.p_value == pytest.approx(expected.pvalue, abs=0.05)
+    assert found.p_value == pytest.approx(expected.pvalue, abs=0.02)
 
 
 def test_with_many_markers_the_variances_are_those_of_the_latent_itself():

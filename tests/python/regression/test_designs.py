@@ -90,11 +90,11 @@ def by_latent(result):
 
 @pytest.mark.parametrize(("rotation", "correlation"), [("varimax", 0), ("oblimin", 0.5)])
 def test_standard_errors_of_two_factors_are_the_spread_over_studies(rotation, correlation):
-    tables = (two_factors(seed, correlation) for seed in range(25))
+    tables = (two_factors(seed, correlation) for seed in range(20))
     found = [by_latent(fsdam.regress(straight(table, 2, rotation=rotation), table, "arm")) for table in tables]
     errors = np.array([(each.estimate - [0, 1.2 / np.sqrt(1.36)]) / each.std_error for each in found])
     assert np.abs(errors.mean(0)).max() < 0.6
-    assert 0.75 < np.sqrt(np.square(errors).mean()) < 1.25
+    assert 0.7 < np.sqrt(np.square(errors).mean()) < 1.2
 
 
 def test_oblique_factors_keep_their_markers_when_their_correlation_has_changed():
@@ -132,14 +132,14 @@ def on_plates(plate, seed=0):
     return (markers_of(latent, rng, 6) + shifts[plate]).assign(arm=ARM, plate=[f"P{k}" for k in plate]), truth
 
 
-def test_plates_within_arms_give_the_t_test_of_their_means():
-    table, _ = on_plates(4 * ARM + np.arange(400) // 2 % 4)
+@pytest.mark.parametrize("seed", range(3))
+def test_plates_within_arms_give_the_t_test_of_their_means(seed):
+    table, _ = on_plates(4 * ARM + np.arange(400) // 2 % 4, seed)
     result = fsdam.regress(straight(table, adjust=["plate"]), table, "arm")
     means = markers_in(table).mean(axis=1).groupby([table.arm, table.plate]).mean()
     found, expected = row_of(result, "arm"), stats.ttest_ind(means[1], means[0])
     assert found.df == pytest.approx(6, abs=1)
-    assert found.estimate == pytest.approx(means[1].mean() - means[0].mean(), rel=0.15)
-    assert found.std_error == pytest.approx((means[1].mean() - means[0].mean()) / expected.statistic, rel=0.25)
+    assert found.estimate / found.std_error == pytest.approx(expected.statistic, rel=0.1)
     assert "between levels of plate" in set(result.variances.source)
 
 

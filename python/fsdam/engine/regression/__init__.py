@@ -8,6 +8,7 @@ mixed       the linear mixed model, given what each row's cells say
 objective   the joint model's objective with that prior
 variances   its variances, freed of the constraint on their sum
 plates      how much plates vary
+reporting   the factors' scale and rotation
 sandwich    standard errors
 method      a regression from beginning to end
 posteriors  the rows' factors and the subjects' effects

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from fsdam.engine.factors.ascent import ascend
 from fsdam.engine.factors.method import Climbed, Joint
@@ -21,6 +20,7 @@ from fsdam.engine.observation.preparing import Prepared
 
 from .objective import PlatePrior, RegressionObjective, Structural, Terms
 from .plates import WEAK, Variation, variation
+from .reporting import Target, reporting
 from .sandwich import Errors, sandwich, solve_information
 from .variances import free_variances
 
@@ -28,23 +28,6 @@ ROUGH = 10  # times the tolerance, for a fit that is only a step on the way
 CLOSE_ENOUGH = 0.004  # what an iteration may still add to the log-likelihood, in all: a tenth of a standard error
 PRECISE_ROWS = 1000  # beyond these, that bound grows with the rows
 SOME_CELLS = 60_000  # of a longer table find the way, and settle the Hessian to a few per cent
-
-
-class Target(NamedTuple):
-    """The orientation that the factors are turned to."""
-
-    loadings: Tensor  # (1, p, m)
-    oblique: bool  # whether the factors may be correlated
-
-    def axes(self, loadings: Tensor) -> Tensor:
-        """The factors of unit variance, z @ axes, with about the target's loadings, where z is standard and has these.
-
-        If the factors have the loadings T, then z has T axes'. That is solved by least squares; for uncorrelated
-        factors, among rotations. So the correlations of oblique ones are this table's, and are estimated.
-        """
-        if not self.oblique:
-            return nearest_rotation(loadings.mT @ self.loadings)
-        return normalize(solve(self.loadings.mT @ self.loadings, self.loadings.mT @ loadings).mT, dim=1)
 
 
 class Regression(NamedTuple):
@@ -98,13 +81,16 @@ def regress(
 
     # 4. The estimates as they are reported, and their errors.
     (mean, covariance), found = whole.moments(point), free_variances(whole, point)
-    reported = _reporting(whole, point, covariance, markers.loadings().norm(dim=2, keepdim=True), target, mixing)
+    reported = reporting(whole, point, covariance, markers.loadings().norm(dim=2, keepdim=True), target, mixing)
     with torch.enable_grad():
-        gradients = torch.autograd.functional.jacobian(lambda numbers: reported(numbers)[0], point.numbers)[:, 0, 0]
-    (estimates, axes), near = reported(point.numbers), point if some is whole else _settled(some, point.numbers)
+        gradients = torch.autograd.functional.jacobian(lambda numbers: torch.cat(reported(numbers)[:2]), point.numbers)
+    (estimates, _, axes), near = reported(point.numbers), point if some is whole else _settled(some, point.numbers)
     constants = torch.kron(axes[0].T.contiguous(), mixing[:, :1].contiguous())
-    errors = sandwich(whole, point, found, solve_information(some, near, gradients, tick), constants, plates)
-    estimates = estimates - constants @ mean.flatten()
+    estimates, solutions = (
+        estimates - constants @ mean.flatten(),
+        solve_information(some, near, gradients[:, 0, 0], tick),
+    )
+    errors = sandwich(whole, point, found, estimates, solutions, constants, plates)
     return Regression(climbed, mean, covariance, axes, found, estimates, errors, (*plates,))
 
 
@@ -129,45 +115,6 @@ def _start(
     own = torch.cat([slopes, slopes.new_zeros(terms.trends.shape[1] + terms.n_plates, m), between, within])
     plates = PlatePrior(_removed(data, scores), WEAK * identity.expand(terms.n_plates, m, m))
     return RegressionObjective(parameters, terms, plates, root), torch.cat([of_markers, own.view(1, 1, -1)], 2)
-
-
-def _reporting(
-    objective: RegressionObjective, point: Point, covariance: Tensor, lengths: Tensor, target: Target, mixing: Tensor
-) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
-    """From free numbers near the point's to the reported coefficients and axes.
-
-    The factors' scale and their turn to the target are estimated too, so their errors are in the coefficients'.
-    The covariance of z is B'B + rest. Turning z and the loadings together changes nothing that is reported, and the
-    objective is all but flat along such a turn. So `rest` must turn too, or its errors would be without bound.
-    """
-    m, k, p, held = objective.m, objective.k, lengths.shape[1], objective.root
-
-    def parts(numbers: Tensor) -> tuple[Tensor, Tensor]:
-        loadings = objective.split(numbers)[0].unflatten(2, (p, -1))[:, 0, :, :m]
-        return objective.structural(numbers).coefficients[:, :k], loadings
-
-    fitted, fitted_loadings = parts(point.numbers)
-    rest = covariance - fitted.mT @ fitted
-
-    def reported(numbers: Tensor) -> tuple[Tensor, Tensor]:
-        slopes, loadings = parts(numbers)
-        moved = torch.linalg.solve(held, nearest_rotation((fitted_loadings @ held).mT @ loadings @ held) @ held)
-        root = torch.linalg.cholesky(slopes.mT @ slopes + moved.mT @ rest @ moved)
-        turn = target.axes(normalize(loadings @ root, dim=2) * lengths)
-        axes = torch.linalg.solve_triangular(root.mT, turn, upper=True)
-        return (mixing[:, 1:] @ slopes @ axes).mT.flatten(), axes
-
-    return reported
-
-
-def nearest_rotation(matrix: Tensor) -> Tensor:
-    """The orthogonal factor of a matrix's polar decomposition. Its derivative is that of one further Newton step.
-
-    With M = R P and R' dM = E, dR = R W, where W is skew and P W + W P = E - E'.
-    """
-    u, values, vh = torch.linalg.svd(matrix.detach())
-    change = u.mT @ (matrix - matrix.detach()) @ vh.mT
-    return u @ vh + u @ ((change - change.mT) / (values[..., None] + values[:, None]).clamp_min(1e-3)) @ vh
 
 
 def _removed(data: Prepared, scores: Tensor) -> Tensor:

@@ -5,6 +5,10 @@ the Hessian of the whole objective: links, curves, noise, coefficients and varia
 derivative of its own bound along v. The variance is the sum of the squares of those parts, each over 1 - its
 leverage, plus what the priors of the splines and the plates leave uncertain along v. No step assumes that the random
 part is right, or that the weights are equal.
+
+A coefficient in SDs, b = B / sd, is bounded, since B is itself part of sd. So its own standard error falls as it grows,
+and a test by that error is too bold: with 24 rows it rejects a tenth of true nulls. The usual t test takes sd as known.
+The covariance is therefore found both ways, and the one reported is at least as wide as each.
 """
 
 from collections.abc import Callable, Sequence
@@ -98,17 +102,28 @@ def sandwich(
     objective: RegressionObjective,
     point: Point,
     found: Structural,
+    estimates: Tensor,
     solutions: Tensor,
     constants: Tensor,
     plates: Sequence[Variation],
 ) -> Errors:
-    """From the `solutions` v (c, d) of `solve_information`, and the multiples (c, m) of z's mean in the estimates."""
+    """Of the `estimates` (c,), which hold these multiples, the `constants` (c, m), of z's mean.
+
+    The `solutions` v (c + m, d) of `solve_information` are for the estimates, and then for each factor's log sd.
+    """
     parameters, subjects, m = objective.parameters, objective.terms.subjects, objective.m
     size, shares = parameters.size.item(), subjects.sums(parameters.weights.flatten())
     steps = STEP / solutions.norm(dim=1, keepdim=True).clamp_min(TINY)
     moved = torch.stack([objective.bounds(point.numbers + change, point.sites) for change in steps * solutions])
     parts = (moved - objective.bounds(point.numbers, point.sites)) / steps
     parts -= parts.sum(1, keepdim=True) * shares  # at the maximum the prior balances their sum
+
+    def both_ways(rows: Tensor) -> Tensor:
+        """With sd known, b errs by db + b d log sd."""
+        own, of_units = rows[:-m], rows[-m:].repeat_interleave(len(estimates) // m, 0)
+        return torch.cat([own, own + estimates[:, None] * of_units])
+
+    solutions, parts, constants = both_ways(solutions), both_ways(parts), constants.repeat(2, 1)
     of_means = objective.split(solutions[None])[1][0].unflatten(1, (-1, m))
     leverages, df = _leverages(objective, point, of_means)
     parts /= (1 - leverages).clamp_min(0.1).sqrt()
@@ -123,9 +138,18 @@ def sandwich(
     of_mean = constants @ _covariance_of_mean(objective, found) @ constants.T
     count = shares.square().sum().reciprocal()
     covariance, unsteadiness = covariance + of_mean, unsteadiness + of_mean.diagonal().square() / (count - 1)
-    return Errors(
-        covariance, (covariance.diagonal().square() / unsteadiness.clamp_min(TINY)).clamp(1, count.item() - 1)
-    )
+    df, c = (covariance.diagonal().square() / unsteadiness.clamp_min(TINY)).clamp(1, count.item() - 1), len(estimates)
+    return Errors(_wider(covariance[:c, :c], covariance[c:, c:]), df[:c].minimum(df[c:]))
+
+
+def _wider(first: Tensor, second: Tensor) -> Tensor:
+    """Along the axes on which two covariances are both diagonal, the larger variance of each."""
+    scale = (first + second).diagonal().clamp_min(TINY).sqrt()[:, None]
+    variances, axes = torch.linalg.eigh((first + second) / scale / scale.T)
+    roots = variances.clamp_min(1e-12).sqrt()
+    whitening, colouring = axes / scale / roots, axes * scale * roots
+    excess, turn = torch.linalg.eigh(whitening.T @ (second - first) @ whitening)
+    return first + (colouring @ turn * excess.clamp_min(0)) @ (colouring @ turn).T
 
 
 def _covariance_of_mean(objective: RegressionObjective, found: Structural) -> Tensor:
