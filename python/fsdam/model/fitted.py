@@ -125,7 +125,7 @@ class Model:
 
     @property
     def n_leading(self) -> int:
-        """The components to report on: all, or where every possible one was fitted, those before the first small one."""
+        """The components to report on. Where every possible one was fitted, those before the first small one."""
         if self.options.n_components is not None or self.options.joint:
             return self.n_components
         return max(1, int(np.cumprod(self.explained_ratio >= self.least_leading_share).sum()))
@@ -243,7 +243,7 @@ class Model:
             return self.quantiles.normal(tensor(scores.T)[None])[0].numpy().T
 
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
-        """Quantiles of the scores, (m, levels), and the varying variables there on the working scale, (m, levels, p)."""
+        """Quantiles of the scores, (m, levels), and the varying variables' working values there, (m, levels, p)."""
         with computing():
             scores, paths = curves(self.scorer, self.quantiles)
         return scores[0].numpy(), paths[0].numpy()

@@ -77,10 +77,8 @@ def _in_batches(batch: "_Batch", count: int, each: float, n_jobs: int | None, re
     kind = "cpu" if batch.choice in ("auto", "cpu") else "cuda"
     n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[kind])))
     edges = np.linspace(0, count, n_batches + 1).round().astype(int)
-    fitting_at_once = int(memory_left()[0] / 2 // max(each, BATCH_BYTES[kind]))
-    workers = (
-        1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, fitting_at_once, CELLS_AT_ONCE // batch.cells))
-    )
+    at_once = min(int(memory_left()[0] / 2 // max(each, BATCH_BYTES[kind])), CELLS_AT_ONCE // batch.cells)
+    workers = 1 if kind == "cuda" else max(1, min(cpu_count(), n_batches, at_once))
     tasks = (delayed(partial(batch, range(*ends)))() for ends in pairwise(edges))
     stacked, done = Arrays(), 0
     with _abandoning(batch.call):

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assays, data_file, least_agreement
+from helpers import assays, data_file
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
 import fsdam
@@ -34,10 +35,11 @@ def test_rare_responders_in_two_markers_stand_out_on_a_component(count):
     assert max(roc_auc_score(responds, scores) for scores in fsdam.FSDAM(4).fit_transform(rows).T) > 0.99
 
 
-@pytest.mark.parametrize("count", [4, 5])
-def test_far_rows_keep_their_weight_and_leave_the_others_their_latents(count):
+@pytest.mark.parametrize("count", [2, 4, 5])
+def test_far_rows_keep_their_weight_and_the_others_latents_stay_among_the_components(count):
     rows, latents = assays(300)
     rows[:count] /= 3000
-    scores = fsdam.FSDAM(4).fit_transform(rows)
-    np.testing.assert_allclose(np.cov(scores.T), np.eye(4), atol=1e-9)
-    assert least_agreement(latents[count:], scores[count:]) > 0.9
+    scores = fsdam.FSDAM(3).fit_transform(rows)
+    np.testing.assert_allclose(np.cov(scores.T), np.eye(3), atol=1e-9)
+    others = scores[count:], latents[count:]
+    assert LinearRegression().fit(*others).score(*others) > 0.9

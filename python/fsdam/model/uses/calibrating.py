@@ -197,6 +197,13 @@ def _bridged(
     changes, theirs = _measured(model, table.take(bridges.rows)) - bridges.earlier, plates[bridges.rows]
     if not (each := {level: changes[:, theirs == level] for level in new if level in theirs}):
         return {}
+    unpaired = torch.cat([part.isnan().all(1) for part in each.values()]).any(0).cpu().numpy()
+    if len(markers := np.setdiff1d(model.columns.kept[unpaired], model.plan.levels.items().columns)):
+        warn(
+            f"On some new plates, no sample that was run again has {_some(model.columns.names, markers.tolist())} "
+            "measured both times. Those shifts are guessed from the other markers'.",
+            DataWarning,
+        )
     noise = model.scorer.observer.gaussian.covariance.diagonal
     return dict(zip(each, from_bridges(list(each.values()), noise, prior), strict=True))
 
@@ -210,5 +217,5 @@ def _warn_of_guess(name: str, levels: str, finding: str) -> None:
     )
 
 
-def _some(levels: Sequence[str], which: list[int]) -> str:
-    return abridged((shown(levels[level]) for level in which), len(which), 10)
+def _some(names: Sequence[str], which: list[int]) -> str:
+    return abridged((shown(names[j]) for j in which), len(which), 10)

@@ -203,6 +203,14 @@ def test_one_table_can_hold_both_runs_and_a_plate_without_bridging_samples_follo
     assert model.transform(second).mean() == pytest.approx(lab.unshifted(second).mean(), abs=0.35)
 
 
+def test_a_marker_that_no_bridging_sample_has_twice_is_named():
+    lab = laboratory()
+    new = later_plate(lab)
+    with pytest.warns(fsdam.DataWarning, match='no sample that was run again has "M2" measured both times'):
+        model = lab.model.calibrate(new.assign(M2=new.M2.mask(new.index < 8)), reference=lab.old, by="id")
+    assert model.transform(new).mean() == pytest.approx(lab.unshifted(new).mean(), abs=0.2)
+
+
 def test_a_mistyped_bridging_sample_moves_the_shift_little():
     lab = laboratory()
     new = later_plate(lab)
