@@ -2,28 +2,10 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
-  - pytorch-cpu
-  - scikit-learn
-  - pandas
-  - matplotlib-base
-  - joblib
-  - tqdm
-  - distributed
-  - polars
-  - pyarrow
-  - narwhals
-  - formulaic
-  - pytest
-  - hypothesis
-  - ruff
-  - mypy
-  - pip
-  - python-build
-  - hatchling
-  - uv
+  - python=3.14 # conda-forge has no libpython or rpy2 for 3.15 yet
+  - libpython # reticulate loads Python as a library
   - rpy2
-  - libopenblas # rpy2 loads R with it
+  - pip
   - r-base
   - r-reticulate>=1.41
   - r-generics
@@ -48,3 +30,23 @@ dependencies:
   - r-pkgload
   - pandoc
   - qpdf # R CMD check needs it
+  - pip:
+      - torch
+      - scikit-learn
+      - pandas
+      - matplotlib
+      - joblib
+      - psutil
+      - tqdm
+      - distributed
+      - polars
+      - pyarrow
+      - narwhals
+      - formulaic
+      - pytest
+      - hypothesis
+      - ruff
+      - mypy
+      - build
+      - hatchling
+      - uv

@@ -3,7 +3,7 @@
 engine <- new.env(parent = emptyenv())
 
 python_packages <- c(
-  "joblib>=1.4.2", "narwhals>=2.0", "numpy>=1.26", "pandas>=2.1", "psutil>=5.9.4", "scipy>=1.11.3", "torch>=2.4",
+  "joblib>=1.4.2", "narwhals>=2.0", "numpy>=2.3.2", "pandas>=2.3.3", "psutil>=5.9.4", "scipy>=1.16.1", "torch>=2.9",
   "tqdm>=4.66"
 )
 
@@ -17,7 +17,7 @@ require_python <- function(packages) {
     bare <- function(requirements) sub("[^[:alnum:]._-].*", "", requirements)
     packages <- packages[!bare(packages) %in% bare(reticulate::py_require()$packages)]
   }
-  if (length(packages)) reticulate::py_require(packages, python_version = ">=3.11")
+  if (length(packages)) reticulate::py_require(packages, python_version = ">=3.14")
 }
 
 #' Whether the engine can be used without an unattended download
@@ -87,16 +87,16 @@ setup_advice <- function(error) {
     "restart R and run Sys.setenv(RETICULATE_PYTHON = \"managed\") first,",
     "and reticulate will download a Python and PyTorch of its own."
   )
-  own <- paste("set RETICULATE_PYTHON to a Python 3.11 or later in which you have run\n  python", install)
+  own <- paste("set RETICULATE_PYTHON to a Python 3.14 or later in which you have run\n  python", install)
   chosen <- paste(c(paste("reticulate chose", python$python), python$forced), collapse = ", because of ")
   remedy <- if (is.null(python) && !Sys.getenv("RETICULATE_PYTHON") %in% c("", "managed")) {
     paste("Either", managed, "Or", own)
   } else if (is.null(python) || isTRUE(python$ephemeral)) {
     paste0(
       "reticulate could not set up PyTorch. That needs an internet connection, 6 GB of disk on Linux, and a platform ",
-      "for which PyTorch 2.4 is built, which Intel Macs are not. Restart R to try again, or ", own
+      "for which PyTorch 2.9 is built, which Intel Macs are not. Restart R to try again, or ", own
     )
-  } else if (python$version < "3.11") {
+  } else if (python$version < "3.14") {
     paste0(chosen, ". It is Python ", python$version, ", which is too old. Either ", managed, " Or ", own)
   } else {
     paste0(chosen, ". Either run\n  ", shQuote(python$python), " ", install, "\nand restart R. Or ", managed)

@@ -1,8 +1,11 @@
-# R as conda-forge installs it by default, and the Python from which tools/check-stock makes a plain venv.
+# R with few packages, conda-forge's PyTorch, and the OpenBLAS that many builds of R bring.
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.14
+  - libpython
+  - pytorch-cpu
+  - libopenblas
   - r-base
   - r-generics
   - r-recipes
