@@ -83,7 +83,7 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         draws = imputing.draws(model, X, found, n_draws, random_state, given)
         return [filling.completed(X, found, draw, replaced) for draw in draws]
 
-    def diagnose(self, X: Any, cells: bool = False) -> "pd.DataFrame":
+    def diagnose(self, X: Any, cells: bool = False) -> pd.DataFrame:
         """A row for each of X's, or with `cells` for each suspect cell. The fit has removed none of them.
 
         A row has its numbers of cells that are `measured`, `censored` and `missing`; its suspect ones, `wild`, with
@@ -108,14 +108,14 @@ class Base(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         It is the share of the variance of X's ranks that is predicted, less 0.1 / p for each component.
         """
-        from fsdam.resampling.masking.score import score  # noqa: PLC0415
+        from fsdam.resampling.masking.score import score
 
         model = self._model()
         return score(model, model.read(X))
 
-    def summary(self, bootstrap: "Bootstrap | None" = None) -> "Summary":
+    def summary(self, bootstrap: Bootstrap | None = None) -> Summary:
         """Data frames of the components, variables and correlations; with intervals, given a bootstrap."""
-        from fsdam.report.summary import summarise  # noqa: PLC0415
+        from fsdam.report.summary import summarise
 
         return summarise(self._model(), bootstrap)
 

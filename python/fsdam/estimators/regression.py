@@ -77,7 +77,7 @@ class Regression(RegressionPage):
         own = {field.name: getattr(self, field.name) for field in fields(fitting.Regression)}
         return RegressionPage(**own, scales=scales.compare(self, self.data, self.designs, self.weights))
 
-    def plot(self, along: str | None = None, by: str | None = None, **labels: Any) -> "Axes | Figure":
+    def plot(self, along: str | None = None, by: str | None = None, **labels: Any) -> Axes | Figure:
         """The coefficients; or each factor's trajectory `along` a covariate, for each level of another."""
         from fsdam import figures
         from fsdam.plots import regression as plots

@@ -61,7 +61,7 @@ def covariate_map(model: Any, X: Any, variables: Any = None) -> CovariateMap:
 
 def _share(scores: np.ndarray, values: np.ndarray, labelled: bool) -> np.ndarray | None:
     """Between groups, or along the ranks of a number; less what so many terms would hold by chance."""
-    from scipy.stats import rankdata  # noqa: PLC0415
+    from scipy.stats import rankdata
 
     both = ~np.isnan(values) & ~np.isnan(scores[:, 0])
     distinct, group, sizes = np.unique(values[both], return_inverse=True, return_counts=True)

@@ -52,7 +52,7 @@ def groups_of(group: Any, X: Any, total: int, rows: np.ndarray) -> Groups:
 
 
 def _read(group: Any, X: Any) -> Group:
-    import pandas as pd  # noqa: PLC0415
+    import pandas as pd
 
     name = group if isinstance(group, str) else str(getattr(group, "name", None) or "")
     if isinstance(group, str) and group in (frame_names(X) or ()):

@@ -33,7 +33,7 @@ class Coefficients(NamedTuple):
     label: str
 
 
-def coefficients(estimates: "Estimates", level: float) -> Coefficients:
+def coefficients(estimates: Estimates, level: float) -> Coefficients:
     from fsdam.regression.estimates import means_at
 
     if not len(own := np.flatnonzero(estimates.terms)):
@@ -49,7 +49,7 @@ class StudyRows(NamedTuple):
     data: Any
     variables: list[str]  # of its formula
     scores: np.ndarray
-    beliefs: "Beliefs"
+    beliefs: Beliefs
 
 
 class Lines(NamedTuple):
@@ -76,7 +76,7 @@ class Trajectories(NamedTuple):
 
 
 def trajectories(
-    estimates: "Estimates",
+    estimates: Estimates,
     level: float,
     rows: StudyRows,
     along: Any,

@@ -158,7 +158,7 @@ class Model:
         )
         return GroupEffects([name for name, _ in rows], [level for _, level in rows], self.columns.widen(values, 0))
 
-    def on(self, device: str) -> "Model":
+    def on(self, device: str) -> Model:
         return self if device == self.options.device else replace(self, options=replace(self.options, device=device))
 
     def read(self, data: Any, new_levels: bool = False, quiet: bool = False) -> Table:

@@ -38,7 +38,7 @@ class Request(NamedTuple):
     codes: dict[int, list[float]]  # of the markers for which they were given
 
     @classmethod
-    def of(cls, asked: Sequence[str | Entry], declared: np.ndarray) -> "Request":
+    def of(cls, asked: Sequence[str | Entry], declared: np.ndarray) -> Request:
         """From each marker's scale or entry, and the `declared` limits, which overrule an entry's."""
         entries = {j: each for j, each in enumerate(asked) if isinstance(each, dict)}
         scales = np.array([each["scale"] if isinstance(each, dict) else each for each in asked], object)
@@ -143,7 +143,7 @@ def checked_entry(marker: Any, given: Mapping[str, Any]) -> Entry:
         parts = re.split(r"[\s;]+|,\s*", value.strip()) if isinstance(value, str) else np.ravel(value).tolist()
         try:
             found = [float(part) for part in parts if not _is_empty(part)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             found = [math.nan] * 2
         if np.isnan(found).any() or (len(found) > 1 and name != "codes"):
             kind = "numbers with spaces between" if name == "codes" else "a number"

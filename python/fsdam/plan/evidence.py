@@ -52,7 +52,7 @@ class Evidence:
     limits: np.ndarray  # (2, p) declared, or infinite
 
     @classmethod
-    def of(cls, table: Table, weights: np.ndarray, limits: np.ndarray) -> "Evidence":
+    def of(cls, table: Table, weights: np.ndarray, limits: np.ndarray) -> Evidence:
         if len(positions := np.flatnonzero(weights)) < len(weights):
             table, weights = table.take(positions), weights[positions]
         unequal = None if weights.min() == weights.max() else weights
@@ -63,7 +63,7 @@ class Evidence:
         """A copy of those markers' cells that were written as numbers, with NaN for the others."""
         return _numbers(self.table, markers)
 
-    def without(self, codes: Mapping[int, list[float]]) -> "Evidence":
+    def without(self, codes: Mapping[int, list[float]]) -> Evidence:
         if not (markers := [j for j in codes if codes[j]]):
             return self
         values = self.table.values.copy(order="K")
@@ -72,7 +72,7 @@ class Evidence:
         table = self.table._replace(values=values)
         return replace(self, table=table, cells=self.cells.with_others(markers, _numbers(table, markers), self.weights))
 
-    def with_limits(self, ends: np.ndarray) -> "Evidence":
+    def with_limits(self, ends: np.ndarray) -> Evidence:
         """With the cells such as "<LOD" censored at these `ends`, where those are finite."""
         if not (self.written.named & np.isfinite(ends)).any():
             return self

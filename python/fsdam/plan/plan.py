@@ -78,10 +78,10 @@ class Levels(NamedTuple):
     cuts: np.ndarray  # (r, L + 1) from -inf to inf; a padded level has inf for both ends
 
     @classmethod
-    def none(cls) -> "Levels":
+    def none(cls) -> Levels:
         return cls(np.empty(0, int), np.empty(0, bool), np.empty((0, 2)), np.empty((0, 3)))
 
-    def items(self) -> "Levels":
+    def items(self) -> Levels:
         """Those that are ordinal."""
         return Levels(*(part[self.ordinal] for part in self))
 
@@ -110,7 +110,7 @@ class Plan(NamedTuple):
     shares: np.ndarray  # of the training cells at either end, by weight: censored, or piled up and taken as they come
 
     @classmethod
-    def plain(cls, p: int) -> "Plan":
+    def plain(cls, p: int) -> Plan:
         """Every value as it comes."""
         zero, none = np.zeros(p), open_ends(p)
         decided = Scales(zero, zero), none, none, none, np.empty((0, p)), Levels.none()

@@ -21,7 +21,7 @@ class Sorted(NamedTuple):
     stop: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, weights: np.ndarray | None) -> "Sorted":
+    def of(cls, x: np.ndarray, weights: np.ndarray | None) -> Sorted:
         """Of a table (n, p) whose gaps are NaN."""
         n, p = x.shape
         values, cumulative = np.empty((p, n)), None if weights is None else np.zeros((p, n + 1))
@@ -35,10 +35,10 @@ class Sorted(NamedTuple):
         list(over_blocks(sort, blocks(p, n, CPU, 1), CPU))
         return cls(values, cumulative, np.zeros(p, int), _search(values, np.full(p, np.inf), "left"))
 
-    def of_markers(self, markers: np.ndarray) -> "Sorted":
+    def of_markers(self, markers: np.ndarray) -> Sorted:
         return Sorted(*(None if part is None else part[markers] for part in self))  # type: ignore[arg-type]
 
-    def with_others(self, markers: list[int], x: np.ndarray, weights: np.ndarray | None) -> "Sorted":
+    def with_others(self, markers: list[int], x: np.ndarray, weights: np.ndarray | None) -> Sorted:
         """A copy in which these markers have the cells x."""
         copy = self.of_markers(np.arange(len(self.values)))
         for whole, part in zip(copy, Sorted.of(x, weights), strict=True):
@@ -75,12 +75,12 @@ class Sorted(NamedTuple):
     def ties(self, value: np.ndarray) -> np.ndarray:
         return self.up_to(value) - self.below(value)
 
-    def between(self, ends: np.ndarray) -> "Sorted":
+    def between(self, ends: np.ndarray) -> Sorted:
         """The cells strictly between two ends."""
         start = self.up_to(ends[0])
         return self._replace(start=start, stop=np.maximum(self.below(ends[1]), start))
 
-    def within(self, ends: np.ndarray) -> "Sorted":
+    def within(self, ends: np.ndarray) -> Sorted:
         """The same with those at the ends."""
         start = self.below(ends[0])
         return self._replace(start=start, stop=np.maximum(self.up_to(ends[1]), start))

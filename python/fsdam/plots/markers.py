@@ -36,7 +36,7 @@ def curves(
     *,
     variables: Any = None,
     n_variables: int = 16,
-    bootstrap: "Bootstrap | None" = None,
+    bootstrap: Bootstrap | None = None,
     color: str = RED,
     title: str | None = None,
     xlabel: str | None = None,

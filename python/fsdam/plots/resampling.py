@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fsdam.resampling.validation import Validation
 
 
-def validation(result: "Validation", *, ax: Axes | None = None, **labels: Any) -> Plot:
+def validation(result: Validation, *, ax: Axes | None = None, **labels: Any) -> Plot:
     """The error on held-out cells from 0 components up, plus and minus its standard error, beside PCA's."""
     ax, tables = axes(ax), list(result.errors.fillna({"alpha": -1}).groupby("alpha", sort=False))
     counts = np.r_[0, tables[0][1].n_components]
@@ -30,7 +30,7 @@ def validation(result: "Validation", *, ax: Axes | None = None, **labels: Any) -
     return finish(counted(ax), "Number of components", "Error on held-out cells", labels)
 
 
-def intervals(result: "Bootstrap", *, ax: Axes | None = None, **labels: Any) -> Plot:
+def intervals(result: Bootstrap, *, ax: Axes | None = None, **labels: Any) -> Plot:
     """Variance explained, with bootstrap intervals."""
     ax, table = axes(ax), result.components
     for column, name, colour in (("explained", "Each component", BLUE), ("cumulative", "Cumulative", RED)):
@@ -42,7 +42,7 @@ def intervals(result: "Bootstrap", *, ax: Axes | None = None, **labels: Any) -> 
     return finish(ax, "Component", f"Variance explained, with {100 * result.level:g}% intervals", labels)
 
 
-def agreement(result: "Stability", *, ax: Axes | None = None, color: str = BLUE, **labels: Any) -> Plot:
+def agreement(result: Stability, *, ax: Axes | None = None, color: str = BLUE, **labels: Any) -> Plot:
     """Each random start's agreement with the main fit."""
     ax, (count, m) = axes(ax), result.agreement.shape
     ax.plot(np.arange(m) + np.linspace(-0.2, 0.2, count)[:, None], result.agreement, "o", color=color, alpha=0.6)

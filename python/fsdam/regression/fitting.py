@@ -14,7 +14,6 @@ from fsdam.engine.machine.runtime import computing, tensor
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.observation.method import Remark
 from fsdam.engine.regression.method import Regression as Found
-from fsdam.engine.regression.method import Regression as Found
 from fsdam.engine.regression.method import regress
 from fsdam.engine.regression.posteriors import Posteriors, posteriors
 from fsdam.engine.regression.reporting import Target

@@ -16,7 +16,7 @@ class PlanFrame(pd.DataFrame):  # type: ignore[misc]
     """A data frame like any other, which prints briefly, and without the rules that no marker has."""
 
     @property
-    def _constructor(self) -> type["PlanFrame"]:
+    def _constructor(self) -> type[PlanFrame]:
         return PlanFrame
 
     def _printed(self) -> pd.DataFrame:

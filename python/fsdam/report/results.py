@@ -29,7 +29,9 @@ MOST_NAMES = 10
 FIRM = 0.8  # the share of replicates that must reproduce a component
 
 
-def _returning(kind: Callable[..., Shown], compute: Callable[Arguments, Any]) -> Callable[Arguments, Shown]:
+def _returning[Shown, **Arguments](
+    kind: Callable[..., Shown], compute: Callable[Arguments, Any]
+) -> Callable[Arguments, Shown]:
     """`compute`, with its result as a `kind`."""
 
     @wraps(compute)
@@ -77,9 +79,9 @@ class Bootstrap(bootstrapping.Bootstrap, Tables):
             f"{which} with its own component (Spearman)": leading,
         }
 
-    def plot(self, **style: Any) -> "Axes":
+    def plot(self, **style: Any) -> Axes:
         """Variance explained, with intervals."""
-        from fsdam import plots  # noqa: PLC0415
+        from fsdam import plots
 
         return plots.intervals(self, **style)
 
@@ -91,9 +93,9 @@ class Stability(restarting.Stability, Tables):
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"Components": self.components}
 
-    def plot(self, **style: Any) -> "Axes":
+    def plot(self, **style: Any) -> Axes:
         """Each start's agreement, by component."""
-        from fsdam import plots  # noqa: PLC0415
+        from fsdam import plots
 
         return plots.agreement(self, **style)
 
@@ -165,9 +167,9 @@ class Validation(validating.Validation, Tables):
             table = table.iloc[np.sort(nearest.argsort(kind="stable")[:MOST_COUNTS])]
         return {f"Error on held-out cells, by number of components (with none, {self.null_error:.3f})": table}
 
-    def plot(self, **style: Any) -> "Axes":
+    def plot(self, **style: Any) -> Axes:
         """The error and its standard error, beside PCA's."""
-        from fsdam import plots  # noqa: PLC0415
+        from fsdam import plots
 
         return plots.validation(self, **style)
 

@@ -90,7 +90,7 @@ class Summary(Tables):
         return [*self.description, "The fields `components`, `variables` and `correlations` hold the full tables."]
 
 
-def summarise(model: Model, bootstrap: "Bootstrap | None" = None) -> Summary:
+def summarise(model: Model, bootstrap: Bootstrap | None = None) -> Summary:
     report, names, k = model.report, pd.Index(model.columns.names, name="variable"), model.n_leading
     components = pd.DataFrame(
         {

@@ -72,7 +72,7 @@ def run(job: Job, options: Options, shape: tuple[int, int, int], count: int, n_j
     return stacked
 
 
-def _in_batches(batch: "_Batch", count: int, each: float, n_jobs: int | None, report: Callable[[int], None]) -> Arrays:
+def _in_batches(batch: _Batch, count: int, each: float, n_jobs: int | None, report: Callable[[int], None]) -> Arrays:
     """Share out `count` replicates of `each` bytes, and stack the arrays of those that could be fitted."""
     kind = "cpu" if batch.choice in ("auto", "cpu") else "cuda"
     n_batches = min(count, int(np.ceil(count * each / BATCH_BYTES[kind])))
@@ -125,7 +125,7 @@ class _Batch:
         except MemoryError:
             if len(replicates) == 1:
                 raise
-        except (FloatingPointError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+        except FloatingPointError, torch.linalg.LinAlgError:  # type: ignore[attr-defined]
             if len(replicates) == 1:
                 return []
         middle = len(replicates) // 2
@@ -163,7 +163,7 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client  # noqa: PLC0415
+        from distributed import Client
     except ImportError as error:
         raise InputError("A Dask scheduler needs the Python package `distributed`. Install it.") from error
     with Client(address, timeout=10), parallel_config(backend="dask"):

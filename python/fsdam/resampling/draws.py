@@ -25,7 +25,7 @@ class Design:
     stratum_size: np.ndarray
 
     @classmethod
-    def of(cls, training: Training, strata: Any, clusters: Any, seed: int) -> "Design":
+    def of(cls, training: Training, strata: Any, clusters: Any, seed: int) -> Design:
         n = len(training.values)
         stratum = np.zeros(n, int) if strata is None else labels(strata, "strata", training)
         cluster = np.arange(n) if clusters is None else labels(clusters, "clusters", training)

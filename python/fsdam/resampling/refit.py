@@ -29,7 +29,7 @@ class Refit:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, options: Options, planned: Planned, n_components: int) -> "Refit":
+    def of(cls, options: Options, planned: Planned, n_components: int) -> Refit:
         """From settled options."""
         training = planned.training
         method, roles = method_of(options, planned), roles_of(training.columns.terms)

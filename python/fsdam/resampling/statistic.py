@@ -52,7 +52,7 @@ class Statistic:
     weights: np.ndarray  # of the table's rows, as they were given
 
     @classmethod
-    def of(cls, function: Callable[..., Any], data: Any, training: Training, weights: Any) -> "Statistic":
+    def of(cls, function: Callable[..., Any], data: Any, training: Training, weights: Any) -> Statistic:
         n = len(training.table.values)
         rows = pd.Series(np.arange(n), data.index if isinstance(data, pd.DataFrame) else None).iloc[training.rows]
         return cls(function, rows, np.ones(n) if weights is None else np.asarray(weights, np.float64).reshape(n))
@@ -102,7 +102,7 @@ class Statistic:
         named = hasattr(result, "keys")
         try:
             values = pd.Series(result if named else np.ravel(result), dtype=np.float64, copy=True)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values = pd.Series([], dtype=np.float64)
         if values.empty or result is None:
             raise InputError(f"{word('statistic')} must give one or more numbers, not a {type(result).__name__}.")

@@ -51,7 +51,7 @@ def pick_device(choice: str, rows: int, cpu_seconds: float) -> torch.device:
     return gpu(index)
 
 
-def on_device(choice: str, rows: int, cpu_seconds: float, work: Callable[[torch.device], Result]) -> Result:
+def on_device[Result](choice: str, rows: int, cpu_seconds: float, work: Callable[[torch.device], Result]) -> Result:
     """Do the `work` where `pick_device` says. If a GPU that the user did not ask for fails, do it again on the CPU."""
     device = pick_device(choice, rows, cpu_seconds)
     try:
@@ -121,7 +121,9 @@ def progress(total: int, unit: str, verbose: bool | None) -> Iterator[Callable[[
     bar = None
 
     def line(done: int) -> None:
-        state = f"{done:,} of {total:,} {unit}s" if total > 1 else f"the {unit} is {'done' if done else 'still running'}"
+        state = (
+            f"{done:,} of {total:,} {unit}s" if total > 1 else f"the {unit} is {'done' if done else 'still running'}"
+        )
         print(f"fsdam: {state} after {time.monotonic() - start:,.0f} s", file=sys.stderr)
 
     def report(done: int) -> None:

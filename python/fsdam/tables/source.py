@@ -31,7 +31,7 @@ class Source(NamedTuple):
     names: tuple[str, ...] | None = None
     codings: Mapping[int, Coding] = {}
 
-    def take(self, places: Sequence[int]) -> "Source":
+    def take(self, places: Sequence[int]) -> Source:
         if len(places) == self.values.shape[1] and list(places) == list(range(len(places))):
             return self
         codings = {j: self.codings[place] for j, place in enumerate(places) if place in self.codings}

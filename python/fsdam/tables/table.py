@@ -51,12 +51,12 @@ class Table(NamedTuple):
     def labels(self) -> tuple[str, ...]:
         return self.names or _default_names(self.values.shape[1])
 
-    def take(self, rows: np.ndarray | slice) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> Table:
         covariates = {name: each._replace(values=each.values[rows]) for name, each in self.covariates.items()}
         sides, coded, shifts = (None if each is None else each[rows] for each in (self.sides, self.coded, self.shifts))
         return self._replace(values=self.values[rows], sides=sides, coded=coded, shifts=shifts, covariates=covariates)
 
-    def at_limits(self, ends: np.ndarray) -> "Table":
+    def at_limits(self, ends: np.ndarray) -> Table:
         """With the cells such as "<LOD" censored at these `ends` (2, p), where those are finite."""
         if self.sides is None or not (named := (self.sides != 0) & np.isnan(self.values)).any():
             return self

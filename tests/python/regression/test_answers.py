@@ -28,7 +28,7 @@ def dense_likelihood(y, x, r, weights):
     For markers y (subjects, visits, p) with NaN in the gaps, terms x (subjects, visits, k), and random terms r.
     """
     y, x, r, weights = (torch.tensor(np.array(part, float)) for part in (y, x, r, weights))
-    (count, visits, p), k, q, weights = y.shape, x.shape[2], r.shape[2], weights / weights.mean()
+    (_count, visits, p), k, q, weights = y.shape, x.shape[2], r.shape[2], weights / weights.mean()
     seen, identity = ~y.isnan().flatten(1), torch.eye(visits, dtype=y.dtype)
     rows = weights[:, None] * seen.view(y.shape).any(2)
     rows, lower = rows / rows.sum(), torch.tril_indices(q, q)

@@ -158,7 +158,7 @@ def test_one_plate_for_each_arm_is_refused():
 
 
 def test_an_adjusted_trend_that_goes_with_the_arm_takes_nothing_from_it():
-    latent, truth, rng = two_arms()
+    latent, _truth, rng = two_arms()
     storage = 2 * ARM + rng.standard_normal(400)
     table = (markers_of(latent, rng) - np.outer(storage, [0.5, 0.2, 0.8, 0])).assign(arm=ARM, storage=storage)
     model = straight(table, adjust=["storage"])

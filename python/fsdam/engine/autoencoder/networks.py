@@ -55,7 +55,7 @@ class Network(NamedTuple):
         slopes = (unit_slopes(hidden) @ paths.flatten(2)).unflatten(2, paths.shape[2:])
         return slopes.add_(self.linear[:, None]) if self.linear.shape[1] else slopes
 
-    def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: "Network") -> Tensor:
+    def backward(self, x: Tensor, hidden: Tensor, d_out: Tensor, gradient: Network) -> Tensor:
         """Add to `gradient` what d loss / d output implies; return d loss / d (x @ w_in)."""
         gradient.w_out.baddbmm_(hidden.mT, d_out)
         gradient.b_out.add_(d_out.sum(1, keepdim=True))
@@ -70,22 +70,22 @@ class Network(NamedTuple):
         self.b_in.add_(d_inner.sum(1, keepdim=True))
         return d_inner
 
-    def of_units(self, units: slice) -> "Network":
+    def of_units(self, units: slice) -> Network:
         return self._replace(w_in=self.w_in[..., units], b_in=self.b_in[..., units], w_out=self.w_out[:, units])
 
-    def with_earlier_inputs(self, count: int) -> "Network":
+    def with_earlier_inputs(self, count: int) -> Network:
         """The same function of its inputs, behind `count` new ones that it ignores."""
         before = (0, 0, count, 0)
         linear = pad(self.linear, before) if self.linear.shape[1] else self.linear
         return self._replace(w_in=pad(self.w_in, before), linear=linear)
 
-    def then(self, matrix: Tensor, shift: Tensor | float = 0.0) -> "Network":
+    def then(self, matrix: Tensor, shift: Tensor | float = 0.0) -> Network:
         """The network x -> (self(x) + shift) @ matrix."""
         return self._replace(
             w_out=self.w_out @ matrix, b_out=(self.b_out + shift) @ matrix, linear=self.linear @ matrix
         )
 
-    def after(self, matrix: Tensor, shift: Tensor | None = None) -> "Network":
+    def after(self, matrix: Tensor, shift: Tensor | None = None) -> Network:
         """The network x -> self(x @ matrix + shift)."""
         moved = self._replace(w_in=matrix @ self.w_in)
         if shift is not None:
@@ -131,7 +131,7 @@ class Lines(NamedTuple):
     offset: Tensor  # (B, 1, t)
     loadings: Tensor  # (B, t, p)
 
-    def first(self, t: int) -> "Lines":
+    def first(self, t: int) -> Lines:
         return Lines(self.axes[..., :t], self.earlier[..., :t], self.offset[..., :t], self.loadings[:, :t])
 
     def extend(self, left: Tensor, scores: Tensor) -> Tensor:
@@ -154,7 +154,7 @@ class Autoencoder(NamedTuple):
     def n_components(self) -> int:
         return len(self.stages) + (0 if self.lines is None else self.lines.axes.shape[2])
 
-    def first(self, m: int) -> "Autoencoder":
+    def first(self, m: int) -> Autoencoder:
         t = m - len(self.stages)
         return self._replace(stages=self.stages[:m], lines=self.lines.first(t) if self.lines and t > 0 else None)
 

@@ -70,7 +70,7 @@ class Markers(NamedTuple):
         slope = self.slopes @ basis(self.slopes.device).mass
         return self.directions * slope, self.noise + (self.signal() - slope.square()).clamp_min(0)
 
-    def standardised(self, mean: Tensor, covariance: Tensor) -> "Markers":
+    def standardised(self, mean: Tensor, covariance: Tensor) -> Markers:
         """The same curves, read at new knots, for z = mean + L z', where L L' is the covariance and z' is standard."""
         directions = self.directions @ torch.linalg.cholesky(covariance)
         stretch = directions.norm(dim=2, keepdim=True).clamp_min(1e-12)

@@ -51,7 +51,7 @@ class Block(NamedTuple):
     measured: Tensor | None
 
     @classmethod
-    def of(cls, cells: Intervals, weights: Tensor) -> "Block":
+    def of(cls, cells: Intervals, weights: Tensor) -> Block:
         return cls(cells, weights, cells.at_limits(), measured_in(cells))
 
     def bounds(self, linked: Tensor) -> Unknown:

@@ -52,12 +52,12 @@ class Parameters:
     flexibility: tuple[float, float]  # multiplies the prior's standard deviations of the curves' and the links' shapes
     linked: Tensor  # (p, 1): 1, or 0 for a marker whose link stays straight
     size: Tensor  # (B, 1, 1): the rows that the prior is weighed against
-    scale_of: "Parameters | None" = None  # the whole table's, if these are some of its rows
+    scale_of: Parameters | None = None  # the whole table's, if these are some of its rows
 
     @classmethod
     def of(
         cls, cells: Intervals, weights: Tensor, m: int, flexibility: tuple[float, float], linked: Tensor
-    ) -> "Parameters":
+    ) -> Parameters:
         return cls(cells, weights, m, flexibility, linked * ~cells.ordinal.mT, effective_size(weights))
 
     def straight(self, loadings: Tensor, noise: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ class Likelihood(NamedTuple):
     curves: Splines
 
     @classmethod
-    def of(cls, markers: Markers, values: Tensor, measured: Tensor | None, bounded: Unknown) -> "Likelihood":
+    def of(cls, markers: Markers, values: Tensor, measured: Tensor | None, bounded: Unknown) -> Likelihood:
         unit = markers.noise.rsqrt()
         if len(bounded.cells):
             theirs = unit.take(bounded.markers)
@@ -60,10 +60,10 @@ class Likelihood(NamedTuple):
         return cls(values * unit.mT, measured, bounded, markers.directions, outer_products(markers.directions), curves)
 
     @classmethod
-    def of_cells(cls, markers: Markers, cells: Intervals) -> "Likelihood":
+    def of_cells(cls, markers: Markers, cells: Intervals) -> Likelihood:
         return cls.of(markers, cells.lower if cells.complete else cells.filled(0), measured_in(cells), cells.bounded)
 
-    def rows(self, rows: Tensor) -> "Likelihood":
+    def rows(self, rows: Tensor) -> Likelihood:
         """Some of them, in order."""
         (_, n, p), bounded = self.values.shape, self.bounded
         if len(bounded.cells):
@@ -128,7 +128,7 @@ class Prior(Protocol):
     def together(self, values: Tensor) -> Tensor:
         """For each row, the sum of `values` (B, n, 1) over all the rows that it is not independent of."""
 
-    def rows(self, rows: Tensor) -> "Prior":
+    def rows(self, rows: Tensor) -> Prior:
         """Of some rows, which are independent of the rest."""
 
 
@@ -154,7 +154,7 @@ class StandardNormal:
     def together(self, values: Tensor) -> Tensor:
         return values
 
-    def rows(self, rows: Tensor) -> "StandardNormal":
+    def rows(self, rows: Tensor) -> StandardNormal:
         return self
 
 
@@ -216,7 +216,7 @@ class Search(NamedTuple):
     change: Tensor  # (B, n, m^2): of the site's precision, in a full step
 
     @classmethod
-    def at(cls, cells: Likelihood, sites: Sites, q: Marginals) -> tuple["Search", Expected]:
+    def at(cls, cells: Likelihood, sites: Sites, q: Marginals) -> tuple[Search, Expected]:
         bound, terms = expect(cells, q)
         gradient = torch.baddbmm(times(sites.precision, q.mean).sub_(sites.shift), terms.slope, cells.directions)
         change = torch.baddbmm(sites.precision, terms.curvature, cells.squares, beta=-1)
@@ -235,7 +235,7 @@ class Search(NamedTuple):
         promised.sub_((q.covariance - self.q.covariance).mul_(self.change).sum(2, keepdim=True), alpha=0.5)
         return Step(sites, q, prior.together(promised).abs_())
 
-    def take(self, step: Step, cells: Likelihood, prior: Prior) -> tuple["Search", Expected, Tensor]:
+    def take(self, step: Step, cells: Likelihood, prior: Prior) -> tuple[Search, Expected, Tensor]:
         """The searches after the step, the cells' terms at its end, and the rows that stayed because it did not help.
 
         The next step's length goes by how much of its promise this one kept.

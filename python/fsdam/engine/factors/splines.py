@@ -76,7 +76,7 @@ class Splines(NamedTuple):
     first: Tensor  # (B, 1, p): the place of each curve's first piece
 
     @classmethod
-    def of(cls, means: Tensor, slopes: Tensor) -> "Splines":
+    def of(cls, means: Tensor, slopes: Tensor) -> Splines:
         """From each curve's mean, (B, p, 1), and its slopes at the knots, (B, p, KNOTS)."""
         coefficients = slopes.flatten(0, 1) @ basis(slopes.device).polynomials
         coefficients[0].add_(means.flatten(0, 1))

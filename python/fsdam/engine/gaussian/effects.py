@@ -30,7 +30,7 @@ class Effects(NamedTuple):
     variance: Tensor  # (B, 1, p), between groups
 
     @classmethod
-    def none(cls, like: Tensor) -> "Effects":
+    def none(cls, like: Tensor) -> Effects:
         return cls((), (), torch.zeros_like(like))
 
     def terms(self, covariates: Tensor | None, preserved: bool = False) -> list[Tensor]:
@@ -42,7 +42,7 @@ class Effects(NamedTuple):
         terms = self.terms(covariates, preserved)
         return sum(terms[1:], terms[0]) if terms else None
 
-    def rescaled(self, scale: Tensor) -> "Effects":
+    def rescaled(self, scale: Tensor) -> Effects:
         return Effects(tuple(table / scale for table in self.coefficients), self.roles, self.variance / scale.square())
 
 

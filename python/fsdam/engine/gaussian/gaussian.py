@@ -18,10 +18,10 @@ class Gaussian(NamedTuple):
     mean: Tensor  # (B, 1, p); or (B, n, p), where covariates move it
     covariance: LowRank
 
-    def rescaled(self, scaling: Scaling) -> "Gaussian":
+    def rescaled(self, scaling: Scaling) -> Gaussian:
         return Gaussian(scaling.apply(self.mean), self.covariance.rescaled(scaling.scale))
 
-    def shifted(self, offset: Tensor | None) -> "Gaussian":
+    def shifted(self, offset: Tensor | None) -> Gaussian:
         return self if offset is None else self._replace(mean=self.mean + offset)
 
 

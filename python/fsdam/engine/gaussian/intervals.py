@@ -24,7 +24,7 @@ class Unknown(NamedTuple):
     lower: Tensor
     upper: Tensor
 
-    def where(self, which: Tensor) -> "Unknown":
+    def where(self, which: Tensor) -> Unknown:
         return Unknown(*(part.index_select(0, which) for part in self))
 
 
@@ -36,7 +36,7 @@ class Intervals:
     upper: Tensor  # the very same tensor if every cell is measured
 
     @classmethod
-    def of(cls, y: Tensor) -> "Intervals":
+    def of(cls, y: Tensor) -> Intervals:
         """Measured cells, and gaps where y is NaN."""
         return cls(y.nan_to_num(-torch.inf), y.nan_to_num(torch.inf)) if y.sum().isnan() else cls(y, y)
 
@@ -48,25 +48,25 @@ class Intervals:
     def complete(self) -> bool:
         return self.lower is self.upper
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Intervals":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Intervals:
         """The same choice of rows, or increasing function, of both bounds."""
         lower = change(self.lower)
         return Intervals(lower, lower if self.complete else change(self.upper))
 
-    def rows(self, rows: slice | Tensor, device: torch.device | None = None) -> "Intervals":
+    def rows(self, rows: slice | Tensor, device: torch.device | None = None) -> Intervals:
         return self.map(lambda end: end[:, rows].to(device))
 
-    def less(self, offset: Tensor | None) -> "Intervals":
+    def less(self, offset: Tensor | None) -> Intervals:
         return self if offset is None else self.map(lambda end: end - offset)
 
-    def rescaled(self, scaling: Scaling) -> "Intervals":
+    def rescaled(self, scaling: Scaling) -> Intervals:
         def standardised(end: Tensor) -> Tensor:
             y = scaling.apply(end).clamp_(-FARTHEST, FARTHEST)
             return y if self.complete else y.where(end.isfinite(), end)
 
         return self.map(standardised)
 
-    def without(self, hidden: Tensor) -> "Intervals":
+    def without(self, hidden: Tensor) -> Intervals:
         """A table for each mask (B, n, p), with those cells as gaps."""
         return Intervals(self.lower.where(~hidden, -torch.inf), self.upper.where(~hidden, torch.inf))
 

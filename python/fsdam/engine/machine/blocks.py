@@ -27,7 +27,9 @@ def row_blocks(shape: Sequence[int], device: torch.device) -> list[slice]:
     return blocks(shape[-2], max(shape[-1], 20), device)
 
 
-def over_blocks(work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device) -> Iterator[Result]:
+def over_blocks[Part, Result](
+    work: Callable[[Part], Result], parts: Sequence[Part], device: torch.device
+) -> Iterator[Result]:
     """`work` on each block, in order. Many are shared out among the user's threads, a block to each at a time.
 
     That is faster than sharing each operation, most of which are too small or too irregular for it.

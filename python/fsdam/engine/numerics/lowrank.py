@@ -31,14 +31,14 @@ class LowRank(NamedTuple):
     diagonal: Tensor  # (B, 1, p)
 
     @classmethod
-    def of_rows(cls, rows: Tensor, plus: "LowRank | None" = None) -> "LowRank":
+    def of_rows(cls, rows: Tensor, plus: LowRank | None = None) -> LowRank:
         """rows' rows, for rows (B, n, p), plus another covariance."""
         if plus is None:
             return cls(rows.mT, torch.zeros_like(rows[:, :1]))
         return cls(torch.cat([rows, plus.loadings.mT], 1).mT, plus.diagonal)
 
     @classmethod
-    def of_table(cls, y: Tensor, weights: Tensor, plus: "LowRank | None" = None) -> "LowRank":
+    def of_table(cls, y: Tensor, weights: Tensor, plus: LowRank | None = None) -> LowRank:
         """The covariance of rows whose weights sum to 1, plus another."""
         return cls.of_rows((y - weights.mT @ y).mul_(weights.sqrt()), plus)
 
@@ -52,14 +52,14 @@ class LowRank(NamedTuple):
         """S @ vectors, for vectors (B, p, k). Thin products are faster with the long side last."""
         return torch.baddbmm(vectors.mT * self.diagonal, vectors.mT @ self.loadings, self.loadings.mT).mT
 
-    def plus(self, other: "LowRank") -> "LowRank":
+    def plus(self, other: LowRank) -> LowRank:
         return LowRank(torch.cat([self.loadings, other.loadings], 2), self.diagonal + other.diagonal)
 
-    def rescaled(self, scale: Tensor) -> "LowRank":
+    def rescaled(self, scale: Tensor) -> LowRank:
         """The covariance of y / scale."""
         return LowRank(self.loadings / scale.mT, self.diagonal / scale.square())
 
-    def compact(self) -> "LowRank":
+    def compact(self) -> LowRank:
         """The same matrix, with no more columns than variables."""
         _, p, q = self.loadings.shape
         return self if q <= p else self._replace(loadings=factor(self.loadings @ self.loadings.mT))
@@ -108,7 +108,7 @@ class LowRank(NamedTuple):
         numbers = tensor(np.random.default_rng(0).standard_normal((rows.shape[1], count)), rows.device)
         return ((numbers[(rows.shape[1] - 1) - argsort(order)] * sides).mT @ rows).mT
 
-    def leading(self, most: int) -> "LowRank":
+    def leading(self, most: int) -> LowRank:
         """The same variances, with the covariances of the `most` leading axes alone."""
         axes = self.principal_axes(most)
         return LowRank(axes, (self.variances() - sum_of_squares(axes.mT)).clamp_min(0))

@@ -8,7 +8,7 @@ from torch import Tensor
 Tree = TypeVar("Tree")
 
 
-def combine(join: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
+def combine[Tree](join: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
     """Apply `join` to the matching tensors of equally shaped tuples; other leaves stay as they are."""
     if isinstance(first, Tensor):
         return cast(Tree, join(first, *others))
@@ -18,6 +18,6 @@ def combine(join: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
     return cast(Tree, build(combine(join, *parts) for parts in zip(first, *cast(Any, others), strict=True)))
 
 
-def choose(condition: Tensor, new: Tree, old: Tree) -> Tree:
+def choose[Tree](condition: Tensor, new: Tree, old: Tree) -> Tree:
     """`new` for the members where `condition` (B, 1, 1) holds, and `old` for the others."""
     return new if condition.all() else combine(lambda a, b: a.where(condition, b), new, old)

@@ -23,7 +23,7 @@ class Ordering(NamedTuple):
     runs: Tensor | None  # which run of equal values each sorted value is in; None without ties
 
     @classmethod
-    def of(cls, series: Tensor) -> "Ordering":
+    def of(cls, series: Tensor) -> Ordering:
         series = series.contiguous()
         order = argsort(series)
         values = series.gather(-1, order)

@@ -105,16 +105,16 @@ class Sample:
         """That which the table would have, had every cell been measured."""
         return LowRank.of_table(self.y.to(self.weights.device), self.weights, self.conditional)
 
-    def rows(self, rows: slice | Tensor) -> "Sample":
+    def rows(self, rows: slice | Tensor) -> Sample:
         """Some rows on the computing device, with the weights that they have in the whole."""
         device = self.weights.device
         seen = None if self.seen is None else self.seen[:, rows].to(device)
         return Sample(self.y[:, rows].to(device), seen, self.weights[:, rows], self.conditional)
 
-    def take(self, some: Subsample) -> "Sample":
+    def take(self, some: Subsample) -> Sample:
         return Sample(*combine(some.take, (self.y, self.seen)), some.weights, self.conditional)
 
-    def repeat(self, times: int) -> "Sample":
+    def repeat(self, times: int) -> Sample:
         """Each member `times` times in a row."""
         if times == 1:
             return self
@@ -125,16 +125,16 @@ class Sample:
     def _blocks(self) -> list[slice]:
         return row_blocks(self.y.shape, self.weights.device)
 
-    def _on(self, term: Callable[[slice, "Sample"], Tensor], rows: slice) -> Tensor:
+    def _on(self, term: Callable[[slice, Sample], Tensor], rows: slice) -> Tensor:
         whole = len(self._blocks) == 1 and self.y.device == self.weights.device  # then what it has cached serves
         return term(rows, self if whole else self.rows(rows))
 
-    def total(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
+    def total(self, term: Callable[[slice, Sample], Tensor]) -> Tensor:
         """The sum of `term` over the blocks of rows."""
         terms = over_blocks(partial(self._on, term), self._blocks, self.weights.device)
         return sum(terms, next(terms))
 
-    def collect(self, term: Callable[[slice, "Sample"], Tensor]) -> Tensor:
+    def collect(self, term: Callable[[slice, Sample], Tensor]) -> Tensor:
         """`term` of each block of rows, one under another."""
         first, *others = self._blocks
         top = self._on(term, first)
@@ -164,7 +164,7 @@ class Sample:
         return values if self._gaps is None else values.masked_fill_(self._gaps, 0)
 
     @cached_property
-    def _reported(self) -> "Sample":
+    def _reported(self) -> Sample:
         return self if self.reported is None else self.take(self.reported)
 
     def errors(self, decode: Callable[[Tensor], Tensor], scores: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ class Starts(NamedTuple):
     seed: int
     numbers: tuple[int, ...]
 
-    def repeat(self, times: int) -> "Starts":
+    def repeat(self, times: int) -> Starts:
         """`times` different starts for each member."""
         return self._replace(numbers=tuple(n * times + i for n in self.numbers for i in range(times)))
 

@@ -46,7 +46,7 @@ class HeldOut(NamedTuple):
     unit: Tensor  # (1, 1, p), in which the errors are told
 
     @classmethod
-    def of(cls, cells: Intervals, hidden: Tensor, weights: Tensor, unit: Tensor) -> "HeldOut":
+    def of(cls, cells: Intervals, hidden: Tensor, weights: Tensor, unit: Tensor) -> HeldOut:
         recorded = cells.recorded(weights)
         counted = hidden if recorded.seen is None else hidden & recorded.seen
         return cls(Sample(recorded.y, counted, weights), cells, unit)

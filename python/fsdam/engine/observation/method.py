@@ -100,7 +100,7 @@ class Fit:
     directions: list[Tensor] = field(default_factory=list)
     ties: list[Tensor] = field(default_factory=list)
     falling: Tensor | None = None  # (B, m): the share of negative slopes, where monotonicity is only a penalty
-    remarks: list["Remark"] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
     @property
     def mse(self) -> Tensor:

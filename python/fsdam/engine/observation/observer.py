@@ -21,17 +21,17 @@ class Cells(NamedTuple):
     intervals: Intervals
     covariates: Tensor | None = None  # (B, n, c) standardised numbers or positions of levels, the preserved ones last
 
-    def map(self, choose: Callable[[Tensor], Tensor]) -> "Cells":
+    def map(self, choose: Callable[[Tensor], Tensor]) -> Cells:
         """The same choice of rows from each part."""
         return Cells(self.intervals.map(choose), None if self.covariates is None else choose(self.covariates))
 
-    def rows(self, rows: slice | Tensor, device: torch.device) -> "Cells":
+    def rows(self, rows: slice | Tensor, device: torch.device) -> Cells:
         return self.map(lambda part: part[:, rows].to(device))
 
-    def take(self, some: Subsample) -> "Cells":
+    def take(self, some: Subsample) -> Cells:
         return self.map(some.take)
 
-    def without(self, hidden: Tensor) -> "Cells":
+    def without(self, hidden: Tensor) -> Cells:
         """A table for each mask (B, n, p), with those cells as gaps."""
         covariates = None if self.covariates is None else self.covariates.expand(len(hidden), -1, -1)
         return Cells(self.intervals.without(hidden), covariates)

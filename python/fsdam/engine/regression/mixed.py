@@ -28,7 +28,7 @@ class Subjects(NamedTuple):
     size: int
     slopes: Tensor  # (n, r): 1 and the covariates with random slopes; r is 0 if there is no random part
 
-    def rows(self, rows: slice | Tensor) -> "Subjects":
+    def rows(self, rows: slice | Tensor) -> Subjects:
         present, of_row = self.of_row[rows].unique_consecutive(return_inverse=True)
         return Subjects(of_row, len(present), self.slopes[rows])
 
@@ -99,7 +99,7 @@ class Mixed:
     def together(self, values: Tensor) -> Tensor:
         return self.subjects.spread(self.subjects.sums(values.mT)).mT
 
-    def rows(self, rows: Tensor) -> "Mixed":
+    def rows(self, rows: Tensor) -> Mixed:
         return Mixed(self.means[:, rows], self.between, self.within, self.subjects.rows(rows))
 
     def marginals(self, sites: Sites) -> Marginals:

@@ -37,7 +37,7 @@ class Terms(NamedTuple):
     def n_plates(self) -> int:
         return self.groupings[-1].stop if self.groupings else 0
 
-    def rows(self, rows: slice | Tensor) -> "Terms":
+    def rows(self, rows: slice | Tensor) -> Terms:
         return Terms(self.x[rows], self.trends[rows], self.plates[rows], self.groupings, self.subjects.rows(rows))
 
     def dense(self) -> Tensor:

@@ -50,7 +50,7 @@ class Regression(NamedTuple):
     roughness: Tensor  # R
 
     @classmethod
-    def of(cls, sample: Sample, earlier: Earlier, layout: Layout, score: Tensor) -> "Regression":
+    def of(cls, sample: Sample, earlier: Earlier, layout: Layout, score: Tensor) -> Regression:
         w_in, b_in = layout.with_knots(score)
         hidden = tanh_units(torch.cat([earlier.scores, score], 2), w_in, b_in)
         trends, design = earlier.regress_out_(torch.cat([hidden, score], 2))

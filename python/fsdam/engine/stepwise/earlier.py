@@ -31,7 +31,7 @@ class Earlier(NamedTuple):
     gains: Tensor  # (B, m - 1): the error that each earlier stage removed
 
     @classmethod
-    def none(cls, sample: Sample) -> "Earlier":
+    def none(cls, sample: Sample) -> Earlier:
         mean = sample.mean(sample.y)
         return cls(torch.ones_like(sample.weights), sample.weights.mT, mean, sample.y - mean, mean[:, 0, :0])
 
@@ -44,7 +44,7 @@ class Earlier(NamedTuple):
         coefficients = self.projector @ values
         return coefficients, values.baddbmm_(self.design, coefficients, alpha=-1)
 
-    def join_(self, score: Tensor, weights: Tensor, gain: Tensor) -> "Earlier":
+    def join_(self, score: Tensor, weights: Tensor, gain: Tensor) -> Earlier:
         """With one more score (B, n, 1), which is orthogonal to the others."""
         projector = (weights * score).mT / score_variance(weights)
         slopes = projector @ self.remainder

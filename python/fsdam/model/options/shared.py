@@ -71,7 +71,7 @@ class Options:
         """That p variables determine."""
         return p
 
-    def settled(self, columns: Columns) -> "Options":
+    def settled(self, columns: Columns) -> Options:
         """A copy that means the same in any language and at any later time: variables are given by name."""
         return replace(self, random_state=checks.seed(DEFAULT_SEED if self.random_state is None else self.random_state))
 

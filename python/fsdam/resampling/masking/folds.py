@@ -30,10 +30,10 @@ class Squares:
     def most(self) -> int:
         return int(self.by_unit.shape[1]) - 1
 
-    def first(self, m: int) -> "Squares":
+    def first(self, m: int) -> Squares:
         return Squares(self.by_unit[:, : m + 1], self.by_variable[:, : m + 1], self.cells)
 
-    def then(self, later: "Squares") -> "Squares":
+    def then(self, later: Squares) -> Squares:
         """With further numbers of components, from the same folds."""
         pairs = (self.by_unit, later.by_unit), (self.by_variable, later.by_variable)
         by_unit, by_variable = (np.concatenate([first, second[:, 1:]], 1) for first, second in pairs)
