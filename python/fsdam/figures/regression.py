@@ -127,7 +127,7 @@ def trajectories(
         means.lower,
         means.upper,
         Lines(lines, group[own], x[own] + beside, rows.scores[own]),
-        joined,
+        bool(joined),
         note,
     )
 

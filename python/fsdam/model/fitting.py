@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fsdam.engine.gaussian.effects import Effects
 from fsdam.engine.machine.runtime import CPU, computing, tensor
-from fsdam.engine.numerics.nested import Tree, combine
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.pca import Spectrum, spectrum
 from fsdam.engine.numerics.ranks import quantiles
 from fsdam.engine.numerics.sample import Sample
@@ -131,5 +131,5 @@ def _of_levels(effects: Effects, terms: tuple[Term, ...]) -> Effects:
     return effects._replace(coefficients=tables, roles=roles_of(terms))
 
 
-def _on_host(parts: Tree) -> Tree:
+def _on_host[Tree](parts: Tree) -> Tree:
     return combine(lambda part: part.to(CPU).contiguous(), parts)

@@ -177,7 +177,7 @@ def save(model: Model, path: str | os.PathLike[str], include_groups: bool = Fals
         "include_groups", include_groups
     ):
         raise InputError(
-            f"The model is adjusted for {shown(small[0])}, most of whose groups have only a few rows, so the file would "
+            f"The model is adjusted for {shown(small[0])}, most of whose groups have few rows, so the file would "
             f"hold each one's name and mean values. To save those too, give {word('include_groups=True')}."
         )
     saved = export(model)

@@ -22,9 +22,8 @@ def decide(evidence: Evidence, request: Request, caps: np.ndarray) -> tuple[np.n
     limits = evidence.limits.copy()
     limits[:, list(table.levels)] = SIDES * np.inf
     _require_order(limits, table.labels)
-    for j in np.flatnonzero(
-        request.continuous & np.isnan(request.limits[0]) & (cells.ends()[0] < written.outermost[0])
-    ):
+    undeclared = request.continuous & np.isnan(request.limits[0])
+    for j in np.flatnonzero(undeclared & (cells.ends()[0] < written.outermost[0])).tolist():
         limits[0, j] = _substituted(evidence, j)
 
     # A pile at or within a written limit is of measured values, as the first dilution of a titre is.

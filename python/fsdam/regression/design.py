@@ -57,7 +57,7 @@ def formula_columns(
 
 
 def references(design: Design, variables: Mapping[str, Covariate]) -> list[str]:
-    """For each column, where all of its term's columns are 0, as "arm = placebo" or "day = 0"; or "" if that is unclear."""
+    """For each column, where its term's columns are all 0, as "arm = placebo" or "day = 0"; "" if unclear."""
     found, terms = {}, np.array(design.terms)
     for term in filter(None, set(design.terms)):
         names = [name for name in variables if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", term)]

@@ -62,7 +62,7 @@ def _interval(estimate: np.ndarray, error: np.ndarray, df: np.ndarray, level: fl
 def term_table(found: Estimates) -> pd.DataFrame:
     """Wald tests that all of a term's coefficients are 0, on each factor and on all together.
 
-    The covariance of the q coefficients is itself estimated, with about d degrees of freedom. So, as for Hotelling's T^2,
+    The covariance of the q coefficients is itself estimated, with about d degrees of freedom. As for Hotelling's T^2,
     F = Wald (d - q + 1) / (d q), on q and d - q + 1.
     """
     m, rows = len(found.coefficients), []

@@ -90,9 +90,9 @@ def _evaluated(spec: ModelSpec, frame: pd.DataFrame, argument: str) -> tuple[Des
             warnings.simplefilter("error", DataMismatchWarning)
             matrix = spec.get_model_matrix(frame, context={"C": _categorical})
     except DataMismatchWarning as error:
-        terms = listing(factor.expr for factor in spec.factor_contrasts if factor.expr not in frame)
+        factors = listing(factor.expr for factor in spec.factor_contrasts if factor.expr not in frame)
         unseen = re.sub(r"np\.\w+\((.*?)\)", r"\1", str(error).partition("{")[2].rpartition("}")[0])
-        raise InputError(f"The new rows have levels of {terms} that the regression has not seen: {unseen}.") from None
+        raise InputError(f"The new rows have levels of {factors} that the regression has not seen: {unseen}.") from None
     except FormulaicError as error:
         raise InputError(f"{word(argument)} cannot be evaluated: {error}") from error
     learnt = matrix.model_spec

@@ -72,7 +72,8 @@ class RegressionPage(Regression, Tables):
             return ["The interactions' tests come out the same with straight curves."]
         names = [f"{row.term} on {row.component} ({_p(row.straight_p_value)})" for row in tests[changed].itertuples()]
         return [
-            f"The answer depends on the factors' scale. Straight curves give another for {abridged(names, len(names), 4)}. "
+            f"The answer depends on the factors' scale. "
+            f"Straight curves give another for {abridged(names, len(names), 4)}. "
             f"Their penalised log-likelihood is {abs(gain):,.1f} {'lower' if gain > 0 else 'higher'}."
         ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,6 @@ from .overview import MOST_COMPONENTS, counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Arguments = ParamSpec("Arguments")
-Shown = TypeVar("Shown")
 
 # What is printed fits on a page; the fields hold everything.
 MOST_VARIABLES = 18

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import torch
@@ -22,7 +22,6 @@ PATIENCE = 2.0  # seconds before progress is shown unasked
 FRAME_SECONDS = 0.2  # between the frames of a bar
 LINE_SECONDS = 60.0  # between the lines of a log
 
-Result = TypeVar("Result")
 
 restore_blas()
 

@@ -22,7 +22,7 @@ FORMS = {
     "nullable": NULLABLE,
     "decimals": COUNTS.map(lambda value: None if np.isnan(value) else Decimal(value)),
     "polars": pl.DataFrame({name: [None if v is pd.NA else v for v in NULLABLE[name].tolist()] for name in NULLABLE}),
-    "odd names": COUNTS.set_axis(["", "a b", "IFN-γ", "$x^$", "日本"], axis=1),
+    "odd names": COUNTS.set_axis(["", "a b", "IFN-\N{GREEK SMALL LETTER GAMMA}", "$x^$", "日本"], axis=1),
 }
 
 

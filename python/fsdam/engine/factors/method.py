@@ -135,8 +135,8 @@ def _number_of_factors(data: Prepared, most: int, with_so_many: Callable[[int], 
     are added while that lowers the BIC and all are major. On real panels the BIC alone adds many minor ones.
 
     The BIC charges a factor for every marker's loading, which a small assay beside a large one cannot pay. So factors
-    also stand if three markers have salient loadings on their weakest axis. A rotation's axes would not do: it can split
-    a large factor into several that each have salient markers.
+    also stand if three markers have salient loadings on their weakest axis. A rotation's axes would not do: it can
+    split a large factor into several that each have salient markers.
     """
     p, n = data.search.y.shape[2], data.search.size.item()
 

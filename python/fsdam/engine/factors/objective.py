@@ -1,4 +1,4 @@
-"""What the fit maximises: the rows' mean bound, with the links' Jacobian, plus the log prior over the number of rows."""
+"""The fit maximises the rows' mean bound, with the links' Jacobian, plus the log prior over the number of rows."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

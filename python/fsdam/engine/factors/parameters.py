@@ -1,6 +1,7 @@
 """The free numbers behind each marker's link, curve and noise; their prior; and their information.
 
-A marker has loadings l, a mean, the shape s of its curve, the log of its noise above a floor, and the shape t of its link.
+A marker has loadings l, a mean, the shape s of its curve, the log of its noise above a floor, and the shape t
+of its link.
 
     direction = l / |l|,    the curve's slopes = |l| exp(s . shapes) / (the mean of that exponential over u)
     the link's slopes = exp(t . shapes), scaled so that link(y) has y's own mean and variance over the training rows
@@ -114,7 +115,7 @@ class Parameters:
 
     @cached_property
     def precisions(self) -> Tensor:
-        """Each number's prior precision over the number of rows. A standardised marker's loadings and mean are N(0, 1)."""
+        """Each number's prior precision over the number of rows. Loadings and means are N(0, 1)."""
         return self.size.new_tensor([1] * (self.m + 1 + SHAPES) + [VAGUE] + [1] * SHAPES) / self.size
 
     def log_prior(self, numbers: Tensor, markers: Markers) -> Tensor:

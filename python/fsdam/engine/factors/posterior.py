@@ -19,7 +19,7 @@ from fsdam.engine.gaussian.intervals import Intervals, Unknown, put_
 from fsdam.engine.machine.blocks import blocks
 from fsdam.engine.machine.runtime import nonzero
 from fsdam.engine.numerics.lowrank import outer_products
-from fsdam.engine.numerics.nested import Tree, combine
+from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import inverses_and_log_determinants
 from fsdam.engine.numerics.solvers import TINY
 from fsdam.engine.numerics.truncated import Truncated, truncated_normal
@@ -250,7 +250,7 @@ class Search(NamedTuple):
         return new._replace(sites=new.sites._replace(length=length.clamp_max_(1))), terms, stayed
 
 
-def restore_(new: Tree, old: Tree, rows: Tensor) -> Tree:
+def restore_[Tree](new: Tree, old: Tree, rows: Tensor) -> Tree:
     """Put back some rows, counted through all members, of tensors (..., B, n, any)."""
 
     def put_back_(new: Tensor, old: Tensor) -> Tensor:
@@ -290,7 +290,7 @@ def settle(
         step = search.propose(prior)
         settled = (step.promised <= tolerance * step.sites.length) & prior.together(step.q.divergence).isfinite()
         if settled.any():
-            # In a batch, a row goes on for the other members, and takes steps of length 0 in those where it has settled.
+            # In a batch, a row goes on for the other members, with steps of length 0 in those where it has settled.
             sites, rows = step.sites._replace(length=step.sites.length * ~settled), nonzero(settled.all(0))
             step = step._replace(sites=sites)
             ended.append((places[rows], *_rows((sites, step.q, search.bound), rows)))
@@ -307,7 +307,7 @@ def settle(
     return _rows(combine(lambda *parts: torch.cat(parts, 1), *(part[1:] for part in ended)), order)
 
 
-def _rows(parts: Tree, rows: Tensor) -> Tree:
+def _rows[Tree](parts: Tree, rows: Tensor) -> Tree:
     return combine(lambda part: part[0].index_select(0, rows)[None] if len(part) == 1 else part[:, rows], parts)
 
 

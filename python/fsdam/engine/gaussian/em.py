@@ -104,7 +104,7 @@ def fit_gaussian(
     maximise = _MStep(cells, weights, design, prior, (2 - share.sum(2, keepdim=True) / MANY_UNKNOWN).clamp(0, 1))
     expectation = _first_guess(cells, weights) if start is None else e_step.expect_(start, 2)
     gaussian, effects, shrunk = maximise(expectation, None)
-    # What a round leaves undone is about its move times the odds of a gap, which is held against a mean's standard error.
+    # A round leaves undone about its move times the odds of a gap. That is held against a mean's standard error.
     lacking = share - (1 - CENSORED) * cells.weight_of(cells.bounded, weights) * ~cells.ordinal
     odds = lacking / (1 - lacking).maximum(lacking)
     running = share.any(2, keepdim=True)

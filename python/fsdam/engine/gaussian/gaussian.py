@@ -43,7 +43,7 @@ def shrink(sample: LowRank, size: Tensor, detail: Tensor | float = 1.0, last: Sh
         (l - max(1, g)) taper,    where the taper rises from 0 at the edge to 1 at sqrt g beyond it,
 
     and psi is what the factors leave of each marker. Real panels have more structure than any such model, so the result
-    is (1 - r) factors + r S, with r = detail (1 - g)^3. On twelve real tables that lowers the error of imputation by 7%.
+    is (1 - r) factors + r S, with r = detail (1 - g)^3. On twelve real tables that lowers imputation's error by 7%.
     """
     sample, variances = sample.compact(), sample.variances() + NEGLIGIBLE
     p, rank = variances.shape[2], affordable_rank(variances.shape[2])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -12,9 +11,6 @@ from .runtime import computing, survive_fork
 CPU_CELLS, GPU_CELLS = 2**18, 2**23  # in a block; imputing takes about 25 times that
 FEWEST_ROWS = 32  # in a block, to pay for reading a wide model's weights
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-
 
 def blocks(count: int, cells: int, device: torch.device, fewest: int = FEWEST_ROWS) -> list[slice]:
     """Split `count` things of so many cells each into blocks that stay in a CPU's cache, or that keep a GPU busy."""
@@ -23,7 +19,7 @@ def blocks(count: int, cells: int, device: torch.device, fewest: int = FEWEST_RO
 
 
 def row_blocks(shape: Sequence[int], device: torch.device) -> list[slice]:
-    """Blocks of the rows of a table (..., n, p). A narrow one's are no longer, since hidden units and factors take room too."""
+    """Of a table (..., n, p). A narrow one counts as 20 wide, since hidden units and factors take room too."""
     return blocks(shape[-2], max(shape[-1], 20), device)
 
 

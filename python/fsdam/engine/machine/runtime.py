@@ -47,7 +47,7 @@ def computing(cells: float = 0, gradients: bool = False) -> Iterator[None]:
 
 @contextmanager
 def _threads(several: bool) -> Iterator[None]:
-    """One thread, or the user's number within the cores at hand, as the outermost call decides; and the user's number afterwards."""
+    """The outermost call chooses one thread or the user's number, within the cores at hand, and then restores it."""
     caller = get_ident()
     if caller in _callers:
         yield

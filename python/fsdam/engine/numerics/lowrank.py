@@ -65,7 +65,7 @@ class LowRank(NamedTuple):
         return self if q <= p else self._replace(loadings=factor(self.loadings @ self.loadings.mT))
 
     def gains(self) -> Tensor:
-        """With y = loadings u + noise, E[u | y] = gains y, where gains = (I + W' loadings)^-1 W' and W = loadings / d."""
+        """With y = loadings u + noise, E[u | y] = gains y = (I + W' loadings)^-1 W' y, where W = loadings / d."""
         scaled = self.loadings.mT / self.diagonal
         information = scaled @ self.loadings
         information.diagonal(dim1=1, dim2=2).add_(1)

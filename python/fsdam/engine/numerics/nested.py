@@ -1,11 +1,9 @@
 """Nested tuples of tensors, handled as one value."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from torch import Tensor
-
-Tree = TypeVar("Tree")
 
 
 def combine[Tree](join: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:

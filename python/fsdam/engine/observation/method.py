@@ -59,7 +59,7 @@ class Scorer(Protocol):
     def unlink(self, signal: Tensor) -> Tensor: ...
 
     def predict_gaps(self, sample: Sample, scores: Tensor, errors: Tensor) -> Tensor:
-        """Every cell from its row's seen ones, through so many `scores` alone, whose training `errors` are (B, 1, p)."""
+        """Every cell from its row's seen ones, through these `scores` alone, whose training `errors` are (B, 1, p)."""
 
     def structure(self) -> Structure | None:
         """None for an autoencoder."""

@@ -14,7 +14,7 @@ from fsdam.engine.autoencoder.networks import Network, unit_slopes
 
 
 def covariance_penalty(score: Tensor, deviations: Tensor, tau: float) -> tuple[Tensor, Tensor]:
-    """tau sum_l |cov(score, earlier score l)|, and d_score. `deviations` are the earlier scores', times the row weights."""
+    """tau sum_l |cov(score, earlier score l)|, and d_score. `deviations` are the earlier scores', weighted."""
     covariances = torch.bmm(deviations.mT, score)
     d_covariances = covariances.sign().mul_(tau)
     return covariances.mul_(d_covariances).sum((1, 2)), torch.bmm(deviations, d_covariances)

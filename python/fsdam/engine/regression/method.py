@@ -49,7 +49,7 @@ class Regression(NamedTuple):
 def regress(
     data: Prepared, method: Joint, terms: Terms, target: Target, mixing: Tensor, tick: Callable[[], None]
 ) -> Regression:
-    """One table's, whose rows are in order of their subjects. `mixing` turns coefficients of 1 and x into the formula's."""
+    """For one table, sorted by subject. `mixing` turns coefficients of 1 and x into the formula's."""
     whole, numbers = _start(data, method, terms, target.loadings.shape[2], tick)
     p, stages = whole.parameters.cells.shape[2], _subsamples(whole)
 
@@ -97,7 +97,7 @@ def regress(
 def _start(
     data: Prepared, method: Joint, terms: Terms, m: int, tick: Callable[[], None]
 ) -> tuple[RegressionObjective, Tensor]:
-    """Linear factor analysis, and least squares of its scores, with what that leaves shared between subjects and rows."""
+    """Linear factor analysis, and least squares of its scores, with the rest shared between subjects and rows."""
     plain, start, _ = replace(method, max_iter=0).climb(data, m, Starts(0, (0,)), tick)
     cells = data.observer.read(data.given.rows(slice(None), terms.x.device))
     parameters = Parameters.of(cells, data.sample.weights, m, plain.parameters.flexibility, plain.parameters.linked)

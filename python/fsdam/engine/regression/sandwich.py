@@ -153,7 +153,7 @@ def _wider(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _covariance_of_mean(objective: RegressionObjective, found: Structural) -> Tensor:
-    """The factors' mean over these rows is 0 by definition. The population's, at the same covariates, is only near it."""
+    """The factors' mean over these rows is 0 by definition. The population's, at these covariates, is only near 0."""
     subjects, weights = objective.terms.subjects, objective.parameters.weights
     sums, between, within = subjects.sums((subjects.slopes * weights[0]).T), found.between[0], found.within[0]
     return torch.einsum("rs,rad,sbd->ab", sums @ sums.T, between, between) + within @ within.T * weights.square().sum()

@@ -65,7 +65,7 @@ class Earlier(NamedTuple):
 
 
 def standardise(encoder: Network, coefficients: Tensor, left: Tensor, weights: Tensor) -> Encoding:
-    """score = (raw - C b) / sd, from the `coefficients` b of an encoder's raw outputs on C and what they have `left`."""
+    """score = (raw - C b) / sd, from the `coefficients` b of an encoder's raw outputs on C and what is `left`."""
     intercept, slopes = coefficients.tensor_split([1], 1)
     scale = (weights.mT @ left.square() / score_variance(weights)).clamp_min(NEGLIGIBLE**2).rsqrt()
     return Encoding(encoder.then(scale, -intercept), -slopes * scale, left * scale)

@@ -44,7 +44,7 @@ def impute(model: Model, table: Table) -> np.ndarray:
 
 
 def draws(model: Model, data: Any, table: Table, n_draws: Any, random_state: Any, given: Any = None) -> np.ndarray:
-    """The same from their posterior predictive distribution, (draws, n, p), given other columns of the user's `data`."""
+    """The same from their posterior predictive distribution, (draws, n, p), given other columns of `data`."""
     count, seed = checks.whole("n_draws", n_draws, 1, MOST_DRAWS), checks.seed(random_state)
     require_memory(16 * count * table.values.size, f"{count:,} completed tables", f"Lower {word('n_draws')}.")
     columns = given_columns(data, table, model.columns, given)
