@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import randn
 
-from fsdam.engine.numerics.regression import factor, inverses, solve
+from fsdam.engine.numerics.regression import factor, inverses_, solve
 
 
 def test_solve_takes_any_batch_shape():
@@ -35,5 +35,5 @@ def test_one_member_that_cannot_be_factored_stops_the_batch(bad):
 def test_inverses_are_the_same_swept_or_one_by_one(k, count):
     rows = randn(count, k + 3, k)
     gram = rows.mT @ rows
-    found = inverses(gram.permute(1, 2, 0).clone()).permute(2, 0, 1)
+    found = inverses_(gram.permute(1, 2, 0).clone()).permute(2, 0, 1)
     np.testing.assert_allclose(found @ gram, np.broadcast_to(np.eye(k), gram.shape), atol=1e-10)

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from fsdam.engine.numerics import solvers
 from fsdam.engine.numerics.regression import Equations, signed_ridge
-from fsdam.engine.numerics.solvers import adam, conjugate_gradients, lbfgs, nonnegative_minimum
+from fsdam.engine.numerics.solvers import adam_, conjugate_gradients, lbfgs_, nonnegative_minimum
 
 
 def test_nonnegative_minimum_reaches_the_active_set_optimum_on_collinear_columns():
@@ -72,14 +72,14 @@ def rosenbrock(x):
 
 def test_lbfgs_solves_rosenbrock_and_a_diverged_member_harms_no_other():
     objective, x, gradient = rosenbrock(torch.tensor([[-1.2, 1], [3, -3], [torch.nan, 0]], dtype=torch.float64))
-    solution = lbfgs(objective, x, gradient, 1000, 1e-12, lambda: None)
+    solution = lbfgs_(objective, x, gradient, 1000, 1e-12, lambda: None)
     np.testing.assert_allclose(x[:2], 1, atol=1e-6)
     assert solution.converged[:2].all()
     assert solution.loss[2] == torch.inf
 
 
 def test_lbfgs_says_when_it_ran_out_of_iterations():
-    solution = lbfgs(*rosenbrock(torch.tensor([[-1.2, 1.0]], dtype=torch.float64)), 5, 1e-12, lambda: None)
+    solution = lbfgs_(*rosenbrock(torch.tensor([[-1.2, 1.0]], dtype=torch.float64)), 5, 1e-12, lambda: None)
     assert (solution.converged.item(), solution.iterations.item()) == (False, 5)
 
 
@@ -90,7 +90,7 @@ def test_adam_follows_pytorch_and_leaves_out_the_last_step():
     for _ in range(149):
         theirs()
         optimiser.step()
-    solution = adam(objective, x, gradient, 150, 0, None, lambda: None)
+    solution = adam_(objective, x, gradient, 150, 0, None, lambda: None)
     np.testing.assert_allclose(x, reference, rtol=1e-10)
     np.testing.assert_allclose(solution.loss, theirs(), rtol=1e-8)
     assert solution.history.shape == (2, 2)
@@ -99,5 +99,5 @@ def test_adam_follows_pytorch_and_leaves_out_the_last_step():
 @pytest.mark.parametrize(("growth", "tol", "evaluations"), [(1.1, 0, 51), (1 - 1e-10, 1e-8, 2), (1 - 1e-10, 0, 300)])
 def test_adam_stops_after_fifty_rises_or_a_tiny_change(growth, tol, evaluations):
     losses = (torch.tensor([growth**i], dtype=torch.float64) for i in range(300))
-    solution = adam(lambda: next(losses), randn(1, 2), randn(1, 2), 300, tol, None, lambda: None)
+    solution = adam_(lambda: next(losses), randn(1, 2), randn(1, 2), 300, tol, None, lambda: None)
     assert solution.iterations.item() == evaluations

@@ -1,4 +1,4 @@
-"""Scaling, thinning, filling and ranks, against known answers."""
+"""Scaling, subsamples and ranks, against known answers."""
 
 import numpy as np
 import pandas as pd
@@ -6,14 +6,15 @@ import pytest
 import torch
 from helpers import holed, randn
 
+from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.numerics.pca import spectrum
-from fsdam.engine.numerics.ranks import order_codes, spearman
-from fsdam.engine.numerics.sample import observe, spread
+from fsdam.engine.numerics.ranks import order_scores, spearman
+from fsdam.engine.numerics.sample import Sampler, spread
 
 
 def sample_of(values, weights=None):
     weights = np.ones(len(values)) if weights is None else weights
-    return observe(torch.tensor(values)[None], torch.tensor(weights, dtype=torch.float64)[None, :, None])
+    return Intervals.of(torch.tensor(values)[None]).recorded(torch.tensor(weights / weights.sum())[None, :, None])
 
 
 def test_spread_is_the_reliability_weighted_one_over_observed_cells():
@@ -27,7 +28,8 @@ def test_spread_is_the_reliability_weighted_one_over_observed_cells():
 def test_thinning_draws_a_distant_group_more_often_and_counts_it_fairly():
     values = randn(100_000, 4).numpy()
     values[:200] += 10
-    thin = sample_of(values).thinned(5000, 0)
+    whole = sample_of(values)
+    thin = whole.take(Sampler(whole.y.square().sum(2, keepdim=True), whole.weights).draw(5000))
     distant = thin.y[0, :, 0] > 6
     assert distant.sum() > 100
     assert thin.weights[0, distant].sum().item() == pytest.approx(0.002, rel=0.1)
@@ -44,10 +46,10 @@ def test_spectrum_is_pca(shape):
 
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_spearman_with_ties_and_gaps_counts_a_weight_as_repeated_rows(share):
-    values, codes = holed(randn(60, 4).numpy().round(1), share), randn(1, 60, 2, seed=1).round(decimals=1)
+    values, scores = holed(randn(60, 4).numpy().round(1), share), randn(1, 60, 2, seed=1).round(decimals=1)
     counts = np.random.default_rng(2).integers(1, 4, 60)
-    expected = pd.DataFrame(np.c_[values, codes[0]].repeat(counts, 0)).corr("spearman").to_numpy()[:4, 4:]
-    np.testing.assert_allclose(spearman(sample_of(values, counts), order_codes(codes))[0], expected)
+    expected = pd.DataFrame(np.c_[values, scores[0]].repeat(counts, 0)).corr("spearman").to_numpy()[:4, 4:]
+    np.testing.assert_allclose(spearman(sample_of(values, counts), order_scores(scores))[0], expected)
 
 
 def test_a_constant_is_centred_on_its_very_value():

@@ -6,7 +6,9 @@ import torch
 from helpers import randn
 from scipy.optimize import minimize
 
-from fsdam.engine.stepwise.axes import Covariance, chance_of_rival, simple_axis
+from fsdam.engine.numerics.lowrank import LowRank
+from fsdam.engine.stepwise import axes
+from fsdam.engine.stepwise.axes import chance_of_rival, simple_axis
 from fsdam.engine.stepwise.constants import NEAR_TIE, RESIDUAL_OFFSET
 
 
@@ -18,8 +20,8 @@ def clusters(sizes, between=0.0, within=0.8):
 
 
 def loadings_of(rows, enforced=None):
-    covariance = Covariance.of(rows)
-    return covariance.loadings(simple_axis(covariance, covariance.diagonal, enforced)).flatten().numpy()
+    covariance = LowRank.of_rows(rows).leading(32)
+    return axes.loadings_of(covariance, simple_axis(covariance, covariance.variances().mT, enforced)).flatten().numpy()
 
 
 def test_the_climb_ends_at_the_minimum_of_its_criterion():
@@ -37,7 +39,7 @@ def test_the_climb_ends_at_the_minimum_of_its_criterion():
 @pytest.mark.parametrize("sizes", [(5, 4), (41, 40)])
 def test_clusters_that_correlate_by_chance_come_apart_where_pca_blends_them(sizes):
     rows = clusters(sizes, between=0.1)
-    assert Covariance.of(rows).principal_axis.abs().min() > 0.4
+    assert LowRank.of_rows(rows).principal_axes(8)[..., 0].abs().min() > 0.4
     loadings = np.abs(loadings_of(rows))
     assert loadings[: sizes[0]].min() > 0.85
     assert loadings[sizes[0] :].max() < 0.25
@@ -61,8 +63,10 @@ def test_an_enforced_axis_takes_the_larger_side_of_a_contrast():
 
 def test_the_chance_of_a_rival_is_how_often_the_order_changes_in_samples():
     rng, deviations, n = np.random.default_rng(0), np.sqrt([1.2, 1, 0.3]), 121
-    covariance = Covariance.of(torch.from_numpy(np.diag(deviations))[None])
-    chance = chance_of_rival(covariance, covariance.principal_axis, torch.full((1, 1, 1), n, dtype=torch.float64))
+    covariance = LowRank.of_rows(torch.from_numpy(np.diag(deviations))[None])
+    chance = chance_of_rival(
+        covariance, covariance.principal_axes(3)[..., :1], torch.full((1, 1, 1), n, dtype=torch.float64)
+    )
     variances = (rng.standard_normal((4000, n, 3)) * deviations).var(1)
     assert chance.item() == pytest.approx((variances[:, 1] > variances[:, 0]).mean(), abs=0.02)
     assert chance.item() == pytest.approx(NEAR_TIE, abs=0.01)

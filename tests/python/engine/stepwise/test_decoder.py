@@ -28,24 +28,24 @@ def curves(n, noise, seed=0):
 
 
 def second_stage(y, seen=None, weights=None):
-    """The regression on the first two columns as codes, and its whole design and penalty."""
+    """The regression on the first two columns as scores, and its whole design and penalty."""
     weights = np.ones(len(y)) if weights is None else weights
     sample = Sample(tensor(y), None if seen is None else tensor(seen), tensor(weights / weights.sum())[..., None])
-    earlier, codes = Earlier.none(sample), []
+    earlier, scores = Earlier.none(sample), []
     for j in range(2):
-        if codes:
-            earlier = earlier.join_(codes[0], sample.weights, torch.ones(1, 1, dtype=torch.float64))
+        if scores:
+            earlier = earlier.join_(scores[0], sample.weights, torch.ones(1, 1, dtype=torch.float64))
         encoder = linear_encoder(tensor(np.eye(y.shape[1])[:, j : j + 1]), 1)
-        codes.append(earlier.decorrelate(encoder, encoder(sample.y), sample.weights).code)
-    regression = Regression.of(sample, earlier, lay_out(32, earlier, Starts(0, (0,))), codes[1])
-    design = torch.cat([earlier.design, regression.hidden, codes[1]], 2)[0].numpy()
+        scores.append(earlier.decorrelate(encoder, encoder(sample.y), sample.weights).score)
+    regression = Regression.of(sample, earlier, lay_out(32, earlier, Starts(0, (0,))), scores[1])
+    design = torch.cat([earlier.design, regression.hidden, scores[1]], 2)[0].numpy()
     return regression, design, np.pad(regression.roughness[0], (2, 0))
 
 
-@pytest.mark.parametrize("gaps", ["none", "at random", "by the code"])
+@pytest.mark.parametrize("gaps", ["none", "at random", "by the score"])
 def test_each_curve_is_the_constrained_least_squares_of_its_observed_cells(gaps):
     y, rng, ridge = curves(1500, 0.2), np.random.default_rng(1), 1e-3
-    chance = {"none": 1, "at random": 0.2, "by the code": 0.4 / (1 + np.exp(1.5 * y[:, 1:2]))}[gaps]
+    chance = {"none": 1, "at random": 0.2, "by the score": 0.4 / (1 + np.exp(1.5 * y[:, 1:2]))}[gaps]
     seen, weights = (rng.random(y.shape) < chance) | (np.arange(6) < 2), rng.uniform(0.5, 2, 1500)
     regression, design, penalty = second_stage(np.where(seen, y, 0), None if gaps == "none" else seen, weights)
     decoded = regression.solve(tensor([[ridge]]), tensor(np.ones((1, 6))))
@@ -58,7 +58,7 @@ def test_each_curve_is_the_constrained_least_squares_of_its_observed_cells(gaps)
         rows = np.r_[design * root[:, None], (vectors * values.clip(0) ** 0.5).T]
         exact = lsq_linear(rows, np.r_[y[:, j] * root, 0 * values], (lowest, np.inf), "bvls").x
         assert np.average((fitted[:, j] - design @ exact) ** 2, weights=root**2) < (
-            6e-4 if gaps == "by the code" else 2e-4
+            6e-4 if gaps == "by the score" else 2e-4
         )
 
 
@@ -73,7 +73,7 @@ def test_the_ridge_is_where_the_error_with_all_copies_of_a_row_left_out_is_least
             rest, out = design[rows != row], rows == row
             coefficients = np.linalg.solve(rest.T @ rest / 60 + ridge * penalty, rest.T @ y[~out] / 60)
             errors += np.square(y[out] - design[out] @ coefficients).sum(0) / 60
-        return np.log(errors[2:]).sum()  # the first two columns are the codes themselves
+        return np.log(errors[2:]).sum()  # the first two columns are the scores themselves
 
     curve = np.polyfit([-1, 0, 1], [left_out(RIDGE * unit * RIDGE_RANGE**step) for step in (-1, 0, 1)], 2)
     lowest = -curve[1] / (2 * curve[0])

@@ -7,7 +7,7 @@ from helpers import error, holed, largest_step_backwards, panel, spearman
 import fsdam
 from fsdam.engine.stepwise import lines
 
-WIDE = panel(60, 150)[0]
+WIDE = panel(60, 230)[0]
 
 
 def fit(m, values=WIDE):
@@ -46,13 +46,13 @@ def test_each_is_saved_in_two_numbers_a_variable(full, tmp_path):
     np.testing.assert_array_equal(fsdam.load(tmp_path / "model").transform(WIDE), full.transform(WIDE))
     with np.load(tmp_path / "model") as saved:
         assert "stage33.earlier" not in saved
-        assert saved["lines.axes"].size + saved["lines.loadings"].size == 2 * 27 * 150
+        assert saved["lines.axes"].size + saved["lines.loadings"].size == 2 * 27 * 230
 
 
 def test_with_gaps_they_do_as_well_as_stages_of_their_own(monkeypatch):
-    values = holed(panel(100, 130)[0])
+    values = holed(panel(100, 230)[0])
     model = fit(60, values)
-    monkeypatch.setattr(lines, "LINES_BEYOND", 130)
+    monkeypatch.setattr(lines, "LINES_BEYOND", 230)
     np.testing.assert_allclose(model.mse_, fit(60, values).mse_, rtol=0.05)
 
 
