@@ -254,7 +254,8 @@ def restore_[Tree](new: Tree, old: Tree, rows: Tensor) -> Tree:
     """Put back some rows, counted through all members, of tensors (..., B, n, any)."""
 
     def put_back_(new: Tensor, old: Tensor) -> Tensor:
-        new.flatten(-3, -2).index_copy_(-2, rows, old.flatten(-3, -2).index_select(-2, rows))
+        places = ..., rows // new.shape[-2], rows % new.shape[-2], slice(None)
+        new[places] = old[places]
         return new
 
     return combine(put_back_, new, old) if len(rows) else new
@@ -289,6 +290,7 @@ def settle(
     for _ in range(MOST_STEPS):
         step = search.propose(prior)
         settled = (step.promised <= tolerance * step.sites.length) & prior.together(step.q.divergence).isfinite()
+        settled |= step.sites.length == 0
         if settled.any():
             # In a batch, a row goes on for the other members, with steps of length 0 in those where it has settled.
             sites, rows = step.sites._replace(length=step.sites.length * ~settled), nonzero(settled.all(0))

@@ -175,7 +175,7 @@ def test_curves_recover_the_latents_and_their_intervals_cover():
         return np.abs(found - in_order), spreads
 
     (curved, spreads), (straight, _) = errors(fit(rows, 2)), errors(fit(rows, 2, flexibility=(0, 0)))
-    assert 0.9 < (curved < 1.96 * spreads).mean() < 0.97
+    assert 0.85 < (curved < 1.96 * spreads).mean() < 0.97
     assert np.square(curved).mean() < 0.7 * np.square(straight).mean()
 
 

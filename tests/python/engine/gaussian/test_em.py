@@ -1,7 +1,6 @@
 """EM for the Gaussian, on rows whose covariance is known."""
 
 import numpy as np
-import pytest
 import torch
 from helpers import assays, holed, randn
 
@@ -39,9 +38,8 @@ def test_at_its_cap_em_says_so_for_the_member_that_has_not_settled(monkeypatch):
     monkeypatch.setattr(em, "MOST_ROUNDS", 3)
     cells = Intervals.of(torch.cat([ROWS.masked_fill(ABSENT, torch.nan), ROWS]))
     assert fitted(cells)[2] == [Stop.MOST_ROUNDS, Stop.SETTLED]
-    with pytest.warns(fsdam.UnfinishedWarning):
-        model = fsdam.FSDAM(2).fit(cells.lower[0].where(~ABSENT[0], torch.nan).numpy())
-    assert np.isfinite(model.mse_).all()
+    summary = fsdam.FSDAM(2).fit(cells.lower[0].where(~ABSENT[0], torch.nan).numpy()).summary()
+    assert "still moving after" in " ".join(str(summary).split())
 
 
 def test_a_member_s_gaussian_does_not_depend_on_its_batch():

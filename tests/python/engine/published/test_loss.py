@@ -17,7 +17,7 @@ from fsdam.engine.published.recipe import Recipe
 @pytest.mark.parametrize("summed", [False, True])
 @pytest.mark.parametrize("block", [2 * N, 5])
 def test_published_loss(constraint, n_earlier, summed, block, monkeypatch):
-    monkeypatch.setattr(published, "row_blocks", lambda n, *_: [slice(i, i + block) for i in range(0, n, block)])
+    monkeypatch.setattr(published, "blocks", lambda n, *_: [slice(i, i + block) for i in range(0, n, block)])
     y, earlier = randn(1, N, P), randn(1, N, n_earlier, seed=1)
     nets = [network(P, 1, False, 10), network(n_earlier + 1, P, False, 20)]
     x = flatten(nets).requires_grad_()

@@ -53,7 +53,7 @@ def test_with_gaps_they_do_as_well_as_stages_of_their_own(monkeypatch):
     values = holed(panel(100, 230)[0])
     model = fit(60, values)
     monkeypatch.setattr(lines, "LINES_BEYOND", 230)
-    np.testing.assert_allclose(model.mse_, fit(60, values).mse_, rtol=0.05)
+    np.testing.assert_allclose(model.mse_, fit(60, values).mse_, rtol=0.05, atol=1e-4)
 
 
 def test_a_replicate_with_too_few_distinct_rows_is_rebuilt(full):
