@@ -1,4 +1,4 @@
-"""PyTorch beside the OpenBLAS that many builds of R bring. tools/check-stock does this with pip's PyTorch."""
+"""PyTorch beside the OpenBLAS that many builds of R bring. tools/check-stock does this with conda-forge's PyTorch."""
 
 import subprocess
 import sys

@@ -91,7 +91,7 @@ def test_pytorch_is_still_requested_after_reticulate_s_own_python_has_started(rs
         library(fsdamr)
         """
     )
-    assert {"torch>=2.4", "numpy"} <= set(printed.split())
+    assert {"torch>=2.9", "numpy"} <= set(printed.split())
 
 
 def test_unattended_examples_tests_and_vignettes_start_no_python(rscript):
