@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 
 import matplotlib
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import fsdam
 
 matplotlib.use("agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, and tests send it
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

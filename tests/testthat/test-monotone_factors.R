@@ -18,7 +18,7 @@ test_that("with straight curves the loadings and uniquenesses are factanal's", {
 test_that("a fit prints, tidies and is saved with its loadings", {
   rows <- exp(two_factors())
   fit <- monotone_factors(rows, rotation = "oblimin")
-  expect_output(print(fit), "parallel analysis.*2 component.*Loadings.*uniqueness.*Factor correlations")
+  expect_output(print(fit), "parallel analysis.*2 factors.*Loadings.*uniqueness.*Factor correlations")
   expect_equal(fit$factor_correlations[1, 2], 0.45, tolerance = 0.3)
   expect_equal(tidy(fit, "loadings")$value, as.vector(t(unclass(fit$loadings))))
   expect_equal(as.matrix(summary(fit)$loadings), fit$loadings[, ])
