@@ -118,7 +118,7 @@ def test_resampling(name):
 
 def test_regression():
     table, design = study()
-    model = QUICK["MonotoneFactors"](adjust="plate").fit(table)
+    model = QUICK["MonotoneFactors"](1, adjust="plate").fit(table)
     found = [
         fsdam.regress(model.set_params(device=device), table.join(design), "arm * day", subject="id", random="day")
         for device in ("cuda", "cpu")
