@@ -1,6 +1,7 @@
 """From a user's table, through the plan, to the cells that the engine is given."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,16 +81,23 @@ def read_again(options: Options, data: Any, weights: Any, like: Columns, plan: P
 
 def cells_of(table: Table, columns: Columns, plan: Plan, flatten: bool = True) -> Cells:
     """A marked table's varying markers and its covariates, as a batch of one."""
-    parts = row_blocks(table.values.shape, CPU)
+    n, parts = len(table.values), row_blocks(table.values.shape, CPU)
+    lower, upper = np.empty((n, len(columns.kept))), np.empty((n, len(columns.kept)))
 
-    def block(rows: slice) -> list[np.ndarray]:
-        lower, upper = reading.intervals(plan, table.take(rows), flatten)
-        return [np.ascontiguousarray(columns.narrow(end)) for end in ([lower] if lower is upper else [lower, upper])]
+    def fill(rows: slice) -> bool:
+        """Whether all of its cells are measured. Then `upper` is left untouched, and takes no memory."""
+        ends = reading.intervals(plan, table.take(rows), flatten)
+        lower[rows] = columns.narrow(ends[0])
+        if ends[0] is not ends[1]:
+            upper[rows] = columns.narrow(ends[1])
+        return ends[0] is ends[1]
 
-    found = list(over_blocks(block, parts, CPU))
-    ends = [[each[0] for each in found], [each[-1] for each in found]][: max(map(len, found))]
-    joined = [torch.from_numpy(np.concatenate(end) if len(end) > 1 else end[0])[None] for end in ends]
-    return Cells(Intervals(joined[0], joined[-1]), covariates_of(table, columns.terms))
+    measured, low = list(over_blocks(fill, parts, CPU)), torch.from_numpy(lower)[None]
+    if all(measured):
+        return Cells(Intervals(low, low), covariates_of(table, columns.terms))
+    for rows in compress(parts, measured):
+        upper[rows] = lower[rows]
+    return Cells(Intervals(low, torch.from_numpy(upper)[None]), covariates_of(table, columns.terms))
 
 
 def covariates_of(table: Table, terms: tuple[Term, ...]) -> torch.Tensor | None:

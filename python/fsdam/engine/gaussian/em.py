@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.runtime import empty
 from fsdam.engine.numerics.lowrank import LowRank, nystrom, sum_of_squares
 from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.regression import NEGLIGIBLE
@@ -60,6 +61,23 @@ class EStep:
         self.blocks = [cells] if len(self.parts) == 1 else [cells.rows(rows) for rows in self.parts]
         self.sites: list[Sites | None] = [None] * len(self.parts)
 
+    def first_guess(self) -> Expectation:
+        """Each bounded cell at its mean if its marker is standard normal, and all stretched to make up for the gaps."""
+        if self.cells.complete:
+            return Expectation(self.cells.lower, None)
+        y, zero = empty(self.cells.shape, self.weights.device), self.weights.new_zeros(())
+
+        def on_block(i: int) -> Tensor:
+            cells, rows = self.blocks[i], self.parts[i]
+            alone = truncated_normal(zero, zero + 1, cells.bounded.lower, cells.bounded.upper)
+            y[:, rows] = put_(cells.filled(0), cells.bounded.cells, alone.mean)
+            return cells.weight_of(cells.bounded, self.weights[:, rows], alone.variance)
+
+        variances = over_blocks(on_block, range(len(self.parts)), y.device)
+        coverage = self.cells.coverage(self.weights).clamp_min(NEGLIGIBLE)
+        within = sum(variances, next(variances)) / coverage
+        return Expectation(y.div_(coverage.sqrt()), LowRank(within.mT[..., :0], within))
+
     def expect_(self, gaussian: Gaussian, sweeps: int = SWEEPS) -> Expectation:
         """The conditional covariance C is held as its variances and its product with W = loadings / noise.
 
@@ -67,7 +85,7 @@ class EStep:
         """
         if self.cells.complete:
             return Expectation(self.cells.lower, None)
-        y = self.weights.new_empty(self.cells.shape)
+        y = empty(self.cells.shape, self.weights.device)
 
         def on_block(i: int) -> tuple[Tensor, Tensor]:
             cells, rows, weights = self.blocks[i], self.parts[i], self.weights[:, self.parts[i]]
@@ -102,7 +120,7 @@ def fit_gaussian(
     e_step, size = EStep(cells, weights), effective_size(weights)
     share = cells.weight_of(cells.unknown, weights)
     maximise = _MStep(cells, weights, design, prior, (2 - share.sum(2, keepdim=True) / MANY_UNKNOWN).clamp(0, 1))
-    expectation = _first_guess(cells, weights) if start is None else e_step.expect_(start, 2)
+    expectation = e_step.first_guess() if start is None else e_step.expect_(start, 2)
     gaussian, effects, shrunk = maximise(expectation, None)
     # A round leaves undone about its move times the odds of a gap. That is held against a mean's standard error.
     lacking = share - (1 - CENSORED) * cells.weight_of(cells.bounded, weights) * ~cells.ordinal
@@ -122,17 +140,6 @@ def fit_gaussian(
         )
         running = running & (moves.amax(2, keepdim=True) > SETTLED**2 / size)
     return Estimate(gaussian, effects, torch.where(running, Stop.MOST_ROUNDS, Stop.SETTLED))
-
-
-def _first_guess(cells: Intervals, weights: Tensor) -> Expectation:
-    """Each bounded cell at its mean if its marker is standard normal, and all stretched to make up for the gaps."""
-    if cells.complete:
-        return Expectation(cells.lower, None)
-    bounded, zero = cells.bounded, weights.new_zeros(())
-    y, alone = cells.filled(0), truncated_normal(zero, zero + 1, bounded.lower, bounded.upper)
-    coverage = cells.coverage(weights).clamp_min(NEGLIGIBLE)
-    within = cells.weight_of(bounded, weights, alone.variance) / coverage
-    return Expectation(put_(y, bounded.cells, alone.mean).div_(coverage.sqrt()), LowRank(within.mT[..., :0], within))
 
 
 class _MStep(NamedTuple):

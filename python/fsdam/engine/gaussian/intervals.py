@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.machine.runtime import nonzero
+from fsdam.engine.machine.runtime import empty_like, nonzero
 from fsdam.engine.numerics.sample import Sample, Scaling
 from fsdam.engine.numerics.truncated import truncated_normal
 
@@ -57,14 +57,14 @@ class Intervals:
         return self.map(lambda end: end[:, rows].to(device))
 
     def less(self, offset: Tensor | None) -> Intervals:
-        return self if offset is None else self.map(lambda end: end - offset)
+        return self if offset is None else self.map(lambda end: torch.sub(end, offset, out=empty_like(end, offset)))
 
     def rescaled(self, scaling: Scaling) -> Intervals:
-        def standardised(end: Tensor) -> Tensor:
-            y = scaling.apply(end).clamp_(-FARTHEST, FARTHEST)
-            return y if self.complete else y.where(end.isfinite(), end)
-
-        return self.map(standardised)
+        cells = self.map(lambda end: scaling.apply(end).clamp_(-FARTHEST, FARTHEST))
+        if not self.complete:
+            cells.lower.masked_fill_(self.lower == -torch.inf, -torch.inf)
+            cells.upper.masked_fill_(self.upper == torch.inf, torch.inf)
+        return cells
 
     def without(self, hidden: Tensor) -> Intervals:
         """A table for each mask (B, n, p), with those cells as gaps."""
@@ -119,7 +119,7 @@ class Intervals:
 
     def filled(self, values: Tensor | float) -> Tensor:
         """A table of the measured cells, with these values in the unknown ones."""
-        return put_(self.lower.clone(memory_format=torch.contiguous_format), self.unknown.cells, values)
+        return put_(empty_like(self.lower).copy_(self.lower), self.unknown.cells, values)
 
     def at_limits(self) -> Tensor:
         """A table of the measured cells, with each other cell at a bound if it has one, and else at 0."""
@@ -138,7 +138,7 @@ class Intervals:
 
     def residuals(self, fitted: Tensor) -> Tensor:
         """From each fitted value to its cell's interval, which is 0 if it lies within."""
-        return self.lower - fitted if self.complete else fitted.clamp(self.lower, self.upper).sub_(fitted)
+        return torch.clamp(fitted, self.lower, self.upper, out=empty_like(fitted, self.lower)).sub_(fitted)
 
 
 def put_(table: Tensor, cells: Tensor, values: Tensor | float) -> Tensor:

@@ -1,7 +1,7 @@
 """Where and how tensors are computed: threads, devices and forked processes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock, get_ident
@@ -92,6 +92,16 @@ def gpu(index: int | None) -> torch.device:
 def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
     """Copy an array, whatever its strides and flags, to a float64 tensor."""
     return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(device)
+
+
+def empty(shape: Sequence[int], device: torch.device) -> Tensor:
+    """Room for a table. On a CPU, a large array of NumPy's is first written several times as fast as PyTorch's."""
+    return torch.from_numpy(np.empty(shape)) if device == CPU else torch.empty(shape, dtype=torch.float64, device=device)
+
+
+def empty_like(*tables: Tensor) -> Tensor:
+    """Room for what an operation on their cells gives."""
+    return empty(np.broadcast_shapes(*(table.shape for table in tables)), tables[0].device)
 
 
 def home(n_bytes: int, device: torch.device) -> torch.device:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.machine.blocks import blocks
-from fsdam.engine.machine.runtime import argsort, tensor
+from fsdam.engine.machine.runtime import argsort, empty, empty_like, tensor
 
 from .regression import NEGLIGIBLE, factor
 
@@ -35,12 +35,15 @@ class LowRank(NamedTuple):
         """rows' rows, for rows (B, n, p), plus another covariance."""
         if plus is None:
             return cls(rows.mT, torch.zeros_like(rows[:, :1]))
-        return cls(torch.cat([rows, plus.loadings.mT], 1).mT, plus.diagonal)
+        both = empty((len(rows), rows.shape[1] + plus.loadings.shape[2], rows.shape[2]), rows.device)
+        return cls(torch.cat([rows, plus.loadings.mT], 1, out=both).mT, plus.diagonal)
 
     @classmethod
     def of_table(cls, y: Tensor, weights: Tensor, plus: LowRank | None = None) -> LowRank:
         """The covariance of rows whose weights sum to 1, plus another."""
-        return cls.of_rows((y - weights.mT @ y).mul_(weights.sqrt()), plus)
+        covariance = cls.of_rows(empty_like(y).copy_(y) if plus is None else y, plus)
+        covariance.loadings.mT[:, : y.shape[1]].sub_(weights.mT @ y).mul_(weights.sqrt())
+        return covariance
 
     def variances(self) -> Tensor:
         return sum_of_squares(self.loadings.mT) + self.diagonal

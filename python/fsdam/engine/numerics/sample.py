@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
-from fsdam.engine.machine.runtime import argsort
+from fsdam.engine.machine.runtime import argsort, empty_like
 
 from .lowrank import LowRank, sum_of_squares
 from .nested import combine
@@ -148,6 +148,9 @@ class Sample:
     def mean(self, values: Tensor) -> Tensor:
         return torch.bmm(self.weights.mT, values)
 
+    def centred(self) -> Tensor:
+        return torch.sub(self.y, self.mean(self.y), out=empty_like(self.y))
+
     def indicator(self) -> Tensor:
         """1 in an observed cell, and 0 in a gap."""
         return self.weights.new_ones(self.y.shape) if self.seen is None else self.seen.view(torch.uint8).double()
@@ -185,7 +188,7 @@ class Scaling(NamedTuple):
     scale: Tensor  # (B, 1, p)
 
     def apply(self, x: Tensor) -> Tensor:
-        return (x - self.centre).div_(self.scale)
+        return torch.sub(x, self.centre, out=empty_like(x, self.centre)).div_(self.scale)
 
     def undo(self, y: Tensor) -> Tensor:
         return torch.addcmul(self.centre, y, self.scale)

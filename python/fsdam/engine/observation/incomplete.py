@@ -8,6 +8,7 @@ from torch import Tensor
 from fsdam.engine.numerics.lowrank import LowRank, sum_of_squares
 from fsdam.engine.numerics.regression import solve
 from fsdam.engine.numerics.sample import Sample
+from fsdam.engine.numerics.solvers import TINY
 
 
 class Remainder(NamedTuple):
@@ -28,7 +29,7 @@ def linear_remainder(sample: Sample, scores: Tensor, gradients: Tensor) -> Remai
     What is left of C is (I - A slopes)' C (I - A slopes). Of its diagonal part, the variances alone are kept.
     """
     assert sample.conditional is not None
-    (loadings, diagonal), centred = sample.conditional, sample.y - sample.mean(sample.y)
+    (loadings, diagonal), centred = sample.conditional, sample.centred()
     if not scores.shape[2]:
         return Remainder(centred, sample.conditional)
     scores, image = scores - sample.mean(scores), sample.conditional.times(gradients)
@@ -49,4 +50,5 @@ def optimism(sample: Sample, remainder: Remainder) -> Tensor:
     if sample.seen is None:
         return conditional.variances()
     full = sum_of_squares(residuals, sample.weights) + conditional.variances()
-    return full - sample.variances(torch.where(sample.seen, residuals, 0))
+    seen = sample.total(lambda rows, block: block.mean(block.mask(residuals[:, rows]).square_()))
+    return full - seen / sample.coverage.clamp_min(TINY)

@@ -12,7 +12,7 @@ from fsdam.engine.gaussian.em import EStep, fit_gaussian
 from fsdam.engine.gaussian.intervals import Intervals
 from fsdam.engine.gaussian.posterior import expected
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
-from fsdam.engine.machine.runtime import home
+from fsdam.engine.machine.runtime import empty, home
 from fsdam.engine.numerics.sample import Sample, Sampler, Scaling, Subsample, rescale_, spread
 from fsdam.engine.numerics.solvers import TINY
 from fsdam.engine.numerics.truncated import truncated_normal
@@ -128,7 +128,7 @@ def _sampler(recorded: Sample, scaling: Scaling) -> Sampler:
 def _expected_rows(observer: Observer, cells: Cells) -> tuple[Tensor, Tensor | None]:
     """Of a long table, and which of its cells are seen. They stay on the host if the device has no room."""
     shape, device = cells.intervals.shape, observer.scaling.centre.device
-    y = torch.empty(shape, dtype=torch.float64, device=home(8 * shape.numel(), device))
+    y = empty(shape, home(8 * shape.numel(), device))
     seen = torch.ones_like(y, dtype=torch.bool)
 
     def fill(rows: slice) -> bool:

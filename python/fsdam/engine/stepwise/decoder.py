@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fsdam.engine.autoencoder.networks import Network, tanh_units
+from fsdam.engine.machine.runtime import empty_like
 from fsdam.engine.numerics.lowrank import sum_of_squares
 from fsdam.engine.numerics.regression import NEGLIGIBLE, Equations, factor, signed_ridge
 from fsdam.engine.numerics.sample import Sample
@@ -121,7 +122,8 @@ class Regression(NamedTuple):
             slopes, cross = slopes + on_earlier, (gram @ on_design).where(sparse, cross)
             remainder = torch.baddbmm(remainder, self.earlier.design, on_earlier, alpha=-1)
         coefficients, directions = signed_ridge(Equations(gram, cross), self.n_free, signs)
-        residuals = self.sample.mask_(torch.baddbmm(remainder, self.design, coefficients, alpha=-1))
+        residuals = torch.baddbmm(remainder, self.design, coefficients, alpha=-1, out=empty_like(remainder))
+        residuals = self.sample.mask_(residuals)
         on_units, on_new_score = coefficients.tensor_split([-1], 1)
         intercept, on_scores = torch.baddbmm(slopes, self.trends, coefficients, alpha=-1).tensor_split([1], 1)
         decoder = Network(self.w_in, self.b_in, on_units, intercept, torch.cat([on_scores, on_new_score], 1))

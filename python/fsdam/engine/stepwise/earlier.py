@@ -33,7 +33,7 @@ class Earlier(NamedTuple):
     @classmethod
     def none(cls, sample: Sample) -> Earlier:
         mean = sample.mean(sample.y)
-        return cls(torch.ones_like(sample.weights), sample.weights.mT, mean, sample.y - mean, mean[:, 0, :0])
+        return cls(torch.ones_like(sample.weights), sample.weights.mT, mean, sample.centred(), mean[:, 0, :0])
 
     @property
     def scores(self) -> Tensor:

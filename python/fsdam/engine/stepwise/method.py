@@ -44,7 +44,7 @@ class Monotone(Search):
         # A thinned search keeps to stages of its own, whose scores are uncorrelated on its own rows.
         searched, done, last, mse = list[Stage](), list[Stage](), None, errors.mean(2)
         straight = straight_remainder(search, Autoencoder((), False), earlier.scores)
-        left = _left_(search, earlier.remainder.clone(), straight)
+        left = _left_(search, search.centred(), straight)
         alpha = None
         for remaining in reversed(range(m)):
             given = Given(earlier, left, errors, data.variances, copies, alpha)
