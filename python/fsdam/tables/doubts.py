@@ -48,6 +48,8 @@ def _warn_of_left_out(columns: Columns, censored: bool) -> None:
 
 def _warn_of_strangers(values: np.ndarray, names: Sequence[str]) -> None:
     """Name two sets of markers that no row has together, if there are any."""
+    if not np.isnan(values[:1000]).any(1).all():  # a row has them all
+        return
     seen = ~np.isnan(values)
     counts = seen.sum(0)
     sparse = np.flatnonzero(counts + counts.min() <= len(values))  # two others must share a row

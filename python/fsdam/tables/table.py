@@ -19,6 +19,15 @@ EMPTY = np.inf  # the `constant` of a variable that has no value in any training
 UNREAD = -1
 
 
+def all_missing(values: np.ndarray) -> np.ndarray:
+    """Of each row. Its first cells mostly show at once that they are not."""
+    empty = np.ones(len(values), bool)
+    for column in values.T[:3]:
+        empty &= np.isnan(column)
+    empty[empty] = np.isnan(values[empty]).all(1)
+    return empty
+
+
 class Table(NamedTuple):
     """n rows of p markers. `values` may be the user's own memory: never write to it."""
 
@@ -43,8 +52,7 @@ class Table(NamedTuple):
     @property
     def empty_rows(self) -> np.ndarray:
         """Which rows have no marker at all, as those have that a spreadsheet leaves."""
-        empty = np.isnan(self.values[:, :1]).all(1)
-        empty[empty] = np.isnan(self.values[empty]).all(1)
+        empty = all_missing(self.values)
         return empty if self.sides is None else empty & ~self.sides.any(1)
 
     @property

@@ -10,7 +10,7 @@ from fsdam.support.messages import InputError, position, shown, word
 
 from .covariates import terms_of
 from .doubts import warn_of_table
-from .table import EMPTY, Columns, Table
+from .table import EMPTY, Columns, Table, all_missing
 
 FEWEST_ROWS = 3
 FEWEST_MEASURED = 5  # cells of a marker that is otherwise censored
@@ -84,7 +84,7 @@ def select_training(table: Table, weights: np.ndarray, preserve: Sequence[str] =
     if gaps.any() or table.coded is not None:
         gaps[:, columns.empty] = False
         missing, incomplete = gaps.sum(0), int(gaps.any(1).sum())
-        if (empty := np.isnan(values).all(1)).any():
+        if (empty := all_missing(values)).any():
             rows, values = np.arange(n)[rows][~empty], values[~empty]
             _require_rows(len(values), " with something observed")
     used = weights[rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ from fsdam.engine.numerics.truncated import truncated_normal
 
 from .effects import Design, Effects
 from .gaussian import Gaussian, Shrunk, shrink
-from .intervals import Intervals, put_
+from .intervals import Intervals
 from .posterior import SWEEPS, Posterior
 from .systems import Sites
 
@@ -53,52 +54,75 @@ class Expectation(NamedTuple):
 
 
 class EStep:
-    """The E-step on one table, in blocks of rows. It keeps the sites, from which its next round starts."""
+    """The E-step on one table, in blocks of rows. Each round starts from the last one's sites, and overwrites its rows."""
 
     def __init__(self, cells: Intervals, weights: Tensor) -> None:
         self.cells, self.weights = cells, weights
         self.parts = row_blocks(cells.shape, weights.device)
         self.blocks = [cells] if len(self.parts) == 1 else [cells.rows(rows) for rows in self.parts]
         self.sites: list[Sites | None] = [None] * len(self.parts)
+        self.rows = cells.lower if cells.complete else empty(cells.shape, weights.device)
+        self.unknown: list[Tensor | None] = [None] * len(self.parts)  # those cells' expectations, in each block
+        self.moves = torch.zeros_like(cells.lower[:, :1])  # each marker's mean square, in the last round
 
-    def first_guess(self) -> Expectation:
+    def _total(self, terms: Callable[[int, Intervals, Tensor], list[Tensor]]) -> list[Tensor]:
+        """The sums of `terms` of each block's number, cells and weights."""
+
+        def of_block(i: int) -> list[Tensor]:
+            return terms(i, self.blocks[i], self.weights[:, self.parts[i]])
+
+        found = over_blocks(of_block, range(len(self.parts)), self.weights.device)
+        return [sum(others, first) for first, *others in zip(*found, strict=True)]
+
+    @cached_property
+    def shares(self) -> list[Tensor]:
+        """The weight of each marker's unknown cells, and of its bounded ones, (B, 1, p)."""
+        return self._total(
+            lambda _, cells, weights: [cells.weight_of(some, weights) for some in (cells.unknown, cells.bounded)]
+        )
+
+    def _fill_(self, i: int, expected: Tensor) -> Tensor:
+        """Put these in block i's unknown cells, and give the squares of their moves."""
+        last, self.unknown[i] = self.unknown[i], expected
+        self.rows[:, self.parts[i]] = self.blocks[i].filled(expected)
+        return (expected if last is None else expected - last).square()
+
+    def first_guess_(self) -> Expectation:
         """Each bounded cell at its mean if its marker is standard normal, and all stretched to make up for the gaps."""
         if self.cells.complete:
-            return Expectation(self.cells.lower, None)
-        y, zero = empty(self.cells.shape, self.weights.device), self.weights.new_zeros(())
+            return Expectation(self.rows, None)
 
-        def on_block(i: int) -> Tensor:
-            cells, rows = self.blocks[i], self.parts[i]
+        def terms(i: int, cells: Intervals, weights: Tensor) -> list[Tensor]:
+            zero = weights.new_zeros(())
             alone = truncated_normal(zero, zero + 1, cells.bounded.lower, cells.bounded.upper)
-            y[:, rows] = put_(cells.filled(0), cells.bounded.cells, alone.mean)
-            return cells.weight_of(cells.bounded, self.weights[:, rows], alone.variance)
+            self._fill_(i, torch.zeros_like(cells.unknown.lower).index_copy_(0, cells.slots, alone.mean))
+            return [cells.weight_of(cells.bounded, weights, alone.variance)]
 
-        variances = over_blocks(on_block, range(len(self.parts)), y.device)
-        coverage = self.cells.coverage(self.weights).clamp_min(NEGLIGIBLE)
-        within = sum(variances, next(variances)) / coverage
-        return Expectation(y.div_(coverage.sqrt()), LowRank(within.mT[..., :0], within))
+        coverage = (1 - self.shares[0] + self.shares[1]).clamp_min(NEGLIGIBLE)
+        within = self._total(terms)[0] / coverage
+        return Expectation(self.rows.div_(coverage.sqrt()), LowRank(within.mT[..., :0], within))
 
-    def expect_(self, gaussian: Gaussian, sweeps: int = SWEEPS) -> Expectation:
+    def expect_(self, gaussian: Gaussian, sweeps: int = SWEEPS, last: bool = False) -> Expectation:
         """The conditional covariance C is held as its variances and its product with W = loadings / noise.
 
         Those are all that the M-step of a factor analysis reads, and they cost time in proportion to the markers.
         """
         if self.cells.complete:
-            return Expectation(self.cells.lower, None)
-        y = empty(self.cells.shape, self.weights.device)
+            return Expectation(self.rows, None)
 
-        def on_block(i: int) -> tuple[Tensor, Tensor]:
-            cells, rows, weights = self.blocks[i], self.parts[i], self.weights[:, self.parts[i]]
-            own = gaussian if gaussian.mean.shape[1] == 1 else gaussian._replace(mean=gaussian.mean[:, rows])
+        def terms(i: int, cells: Intervals, weights: Tensor) -> list[Tensor]:
+            own = gaussian if gaussian.mean.shape[1] == 1 else gaussian._replace(mean=gaussian.mean[:, self.parts[i]])
             posterior = Posterior(own, cells, sweeps, self.sites[i])
-            variances, y[:, rows] = posterior.system.variances(), posterior.expected()
-            self.sites[i] = posterior.matched_sites(variances)
-            return posterior.system.image(weights), cells.weight_of(cells.unknown, weights, variances)
+            variances, moves = posterior.system.variances(), self._fill_(i, posterior.expectations())
+            self.sites[i] = None if last else posterior.matched_sites(variances)
+            return [
+                posterior.system.image(weights),
+                *(cells.weight_of(cells.unknown, weights, each) for each in (variances, moves)),
+            ]
 
-        images, variances = zip(*over_blocks(on_block, range(len(self.parts)), y.device), strict=True)
-        loadings = nystrom(gaussian.covariance.loadings / gaussian.covariance.diagonal.mT, sum(images[1:], images[0]))
-        rest = sum(variances[1:], variances[0]) - sum_of_squares(loadings.mT)
-        return Expectation(y, LowRank(loadings, rest.clamp_min(0)))
+        image, variances, self.moves = self._total(terms)
+        loadings = nystrom(gaussian.covariance.loadings / gaussian.covariance.diagonal.mT, image)
+        return Expectation(self.rows, LowRank(loadings, (variances - sum_of_squares(loadings.mT)).clamp_min(0)))
 
 
 class Prior(NamedTuple):
@@ -118,21 +142,22 @@ def fit_gaussian(
 ) -> Estimate:
     """EM on standardised cells, until their expectations have settled. A member that has settled stays as it is."""
     e_step, size = EStep(cells, weights), effective_size(weights)
-    share = cells.weight_of(cells.unknown, weights)
+    share, bounded = e_step.shares
     maximise = _MStep(cells, weights, design, prior, (2 - share.sum(2, keepdim=True) / MANY_UNKNOWN).clamp(0, 1))
-    expectation = e_step.first_guess() if start is None else e_step.expect_(start, 2)
-    gaussian, effects, shrunk = maximise(expectation, None)
     # A round leaves undone about its move times the odds of a gap. That is held against a mean's standard error.
-    lacking = share - (1 - CENSORED) * cells.weight_of(cells.bounded, weights) * ~cells.ordinal
+    lacking = share - (1 - CENSORED) * bounded * ~cells.ordinal
     odds = lacking / (1 - lacking).maximum(lacking)
-    running = share.any(2, keepdim=True)
+    # From a `start`, one round is enough if it leaves as little of every marker's way undone.
+    running = (odds > (0 if start is None else SETTLED)).any(2, keepdim=True)
+    expectation = e_step.first_guess_() if start is None else e_step.expect_(start, 2, last=not running.any())
+    gaussian, effects, shrunk = maximise(expectation, None)
     for done in range(MOST_ROUNDS):
         if not running.any():
             break
         tick()
-        last, offset = expectation.rows, None if design is None else effects.offset(design.covariates)
+        offset = None if design is None else effects.offset(design.covariates)
         expectation = e_step.expect_(gaussian.shifted(offset), 2 * (done == 0 and start is None))
-        moves = odds.square() * sum_of_squares(last.sub_(expectation.rows), weights)
+        moves = odds.square() * e_step.moves
         new, new_effects, shrunk = maximise(expectation, shrunk)
         gaussian, effects = (
             choose(running, _with_rank(new, gaussian), _with_rank(gaussian, new)),

@@ -13,6 +13,7 @@ from fsdam.engine.numerics.sample import Sample, Scaling
 from fsdam.engine.numerics.truncated import truncated_normal
 
 FARTHEST = 1e100  # standard deviations; its square is still finite
+FIRST_ROWS = 64  # mostly show at once that a marker has a measured cell
 
 
 class Unknown(NamedTuple):
@@ -92,9 +93,10 @@ class Intervals:
     @cached_property
     def seen(self) -> Tensor | None:
         """Which cells say anything at all; None if all do."""
-        if len(self.slots) == len(self.unknown.cells):
+        if self.complete:
             return None
-        return (self.lower > -torch.inf).logical_or_(self.upper < torch.inf)
+        seen = (self.lower > -torch.inf).logical_or_(self.upper < torch.inf)
+        return None if seen.all() else seen
 
     def seen_per_row(self) -> Tensor:
         members, n, p = self.shape
@@ -114,8 +116,8 @@ class Intervals:
     @cached_property
     def ordinal(self) -> Tensor:
         """The markers with no measured cell, (B, 1, p). They have no unit, and stand for a standard normal variable."""
-        members, n, p = self.shape
-        return (self.unknown.markers.bincount(minlength=members * p) == n).view(members, 1, p)
+        unmeasured = (self.lower[:, :FIRST_ROWS] != self.upper[:, :FIRST_ROWS]).all(1, keepdim=True)
+        return (self.lower != self.upper).all(1, keepdim=True) if unmeasured.any() else unmeasured
 
     def filled(self, values: Tensor | float) -> Tensor:
         """A table of the measured cells, with these values in the unknown ones."""
@@ -125,8 +127,8 @@ class Intervals:
         """A table of the measured cells, with each other cell at a bound if it has one, and else at 0."""
         if self.complete:
             return self.lower
-        bounded = self.bounded
-        return put_(self.filled(0), bounded.cells, bounded.lower.where(bounded.upper == torch.inf, bounded.upper))
+        y = torch.where(self.upper == torch.inf, self.lower, self.upper, out=empty_like(self.lower))
+        return y.nan_to_num_(neginf=0)
 
     def recorded(self, weights: Tensor) -> Sample:
         """The cells as they were recorded: a censored one at its limit, and a level at its mean. A gap is 0, unseen."""

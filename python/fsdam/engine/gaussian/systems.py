@@ -62,20 +62,19 @@ class AmongFactors:
         self.loadings, self.noise = covariance
         self.unknown, self.bounded, self.shape = cells.unknown, len(cells.slots) > 0, cells.shape
         self.own_noise, self.scaled = self.noise.take(self.unknown.markers), self.loadings / self.noise.mT
-        self.measured = deviations @ self.scaled
+        self.measured, self.f_table = deviations @ self.scaled, deviations.new_zeros(self.shape)
         # A cell's information is symmetric, and products with its upper triangle alone take half the time.
         q = self.loadings.shape[2]
         self.triangle = first, second = torch.triu_indices(q, q, device=self.noise.device)
         self.information = self.loadings.mT[:, first] * self.scaled.mT[:, second]
 
-    def _table(self, values: Tensor) -> Tensor:
-        """With these values in the unknown cells, and 0 in the others."""
-        return put_(values.new_zeros(self.shape), self.unknown.cells, values)
-
     def solve_(self, sites: Sites) -> Tensor:
         (members, n, _), (first, second), q = self.shape, self.triangle, self.loadings.shape[2]
         self.f = 1 / (1 + self.own_noise * sites.precision)
-        self.f_table, shifts = self._table(self.f), self.f * sites.shift
+        shifts, total = self.f * sites.shift, self.measured
+        if self.bounded:
+            total = torch.baddbmm(total, put_(self.f_table, self.unknown.cells, shifts), self.loadings)
+        put_(self.f_table, self.unknown.cells, self.f)
         # What each row's information is less than a full row's.
         self.lacking = self.f.new_empty(members, n, q, q)
         self.lacking[..., first, second] = self.lacking[..., second, first] = self.f_table @ self.information.mT
@@ -83,7 +82,6 @@ class AmongFactors:
         precision.diagonal(dim1=2, dim2=3).add_(1)
         self.covariance = inverses_(precision.flatten(0, 1).permute(1, 2, 0).contiguous())
         self.covariance = self.covariance.permute(2, 0, 1).reshape(members, n, q, q)
-        total = torch.baddbmm(self.measured, self._table(shifts), self.loadings) if self.bounded else self.measured
         self.factors = (self.covariance * total[:, :, None]).sum(3)
         return torch.addcmul(self.own_noise * shifts, self.f, self.indices().take(self.unknown.cells))
 

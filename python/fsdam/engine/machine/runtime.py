@@ -96,7 +96,9 @@ def tensor(values: np.ndarray, device: torch.device = CPU) -> Tensor:
 
 def empty(shape: Sequence[int], device: torch.device) -> Tensor:
     """Room for a table. On a CPU, a large array of NumPy's is first written several times as fast as PyTorch's."""
-    return torch.from_numpy(np.empty(shape)) if device == CPU else torch.empty(shape, dtype=torch.float64, device=device)
+    return (
+        torch.from_numpy(np.empty(shape)) if device == CPU else torch.empty(shape, dtype=torch.float64, device=device)
+    )
 
 
 def empty_like(*tables: Tensor) -> Tensor:

@@ -30,7 +30,9 @@ class Subsample(NamedTuple):
     def take(self, table: Tensor) -> Tensor:
         """Those rows of a table (B, n, any), on the device that computes."""
         if self.rows is not None:
-            table = table.gather(1, self.rows.to(table.device).expand(-1, -1, table.shape[2]))
+            table = torch.stack(
+                [own.index_select(0, rows[:, 0]) for own, rows in zip(table, self.rows.to(table.device), strict=False)]
+            )
         return table.to(self.weights.device)
 
 
@@ -190,6 +192,9 @@ class Scaling(NamedTuple):
     def apply(self, x: Tensor) -> Tensor:
         return torch.sub(x, self.centre, out=empty_like(x, self.centre)).div_(self.scale)
 
+    def apply_(self, x: Tensor) -> Tensor:
+        return x.sub_(self.centre.to(x.device)).div_(self.scale.to(x.device))
+
     def undo(self, y: Tensor) -> Tensor:
         return torch.addcmul(self.centre, y, self.scale)
 
@@ -225,5 +230,5 @@ def spread(sample: Sample) -> Scaling:
 
 def rescale_(sample: Sample, scaling: Scaling) -> Sample:
     """The sample in other units."""
-    sample.y.sub_(scaling.centre.to(sample.y.device)).div_(scaling.scale.to(sample.y.device))
+    scaling.apply_(sample.y)
     return replace(sample, conditional=sample.conditional and sample.conditional.rescaled(scaling.scale))

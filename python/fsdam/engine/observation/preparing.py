@@ -73,7 +73,7 @@ def prepare(
 
     # 3. Each unknown cell at its expectation.
     intervals = intervals.less(observer.effects.offset(few.covariates))
-    y, conditional = EStep(intervals, some.weights).expect_(gaussian)
+    y, conditional = EStep(intervals, some.weights).expect_(gaussian, last=True)
     sample = search = Sample(y, intervals.seen, some.weights, conditional)
     if some.rows is not None:
         sample = Sample(*_expected_rows(observer, cells), weights, conditional, reported)
@@ -90,7 +90,7 @@ def prepare(
         sample,
         some,
         search,
-        Intervals(search.y, search.y) if intervals.complete else intervals.rescaled(change),
+        Intervals(search.y, search.y) if intervals.complete else intervals.map(change.apply_),
         cells,
         sampler,
         variances if sample.conditional is None else variances + sample.conditional.variances(),
