@@ -54,7 +54,7 @@ class Expectation(NamedTuple):
 
 
 class EStep:
-    """The E-step on one table, in blocks of rows. Each round starts from the last one's sites, and overwrites its rows."""
+    """The E-step on one table, in blocks of rows. A round starts from the last one's sites, and overwrites its rows."""
 
     def __init__(self, cells: Intervals, weights: Tensor) -> None:
         self.cells, self.weights = cells, weights

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsdam.engine.machine.blocks import blocks
+from fsdam.engine.machine.blocks import blocks, over_blocks
 from fsdam.engine.machine.runtime import argsort, empty, empty_like, tensor
 
 from .regression import NEGLIGIBLE, factor
@@ -20,8 +20,8 @@ def sum_of_squares(values: Tensor, weights: Tensor | None = None) -> Tensor:
         squares = values[:, rows].square()
         return squares.sum(1, keepdim=True) if weights is None else torch.bmm(weights[:, rows].mT, squares)
 
-    first, *others = blocks(values.shape[1], values.shape[2], values.device)
-    return sum(map(term, others), term(first))
+    terms = over_blocks(term, blocks(values.shape[1], values.shape[2], values.device), values.device)
+    return sum(terms, next(terms))
 
 
 class LowRank(NamedTuple):

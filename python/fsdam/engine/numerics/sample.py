@@ -30,9 +30,9 @@ class Subsample(NamedTuple):
     def take(self, table: Tensor) -> Tensor:
         """Those rows of a table (B, n, any), on the device that computes."""
         if self.rows is not None:
-            table = torch.stack(
-                [own.index_select(0, rows[:, 0]) for own, rows in zip(table, self.rows.to(table.device), strict=False)]
-            )
+            (members, n, _), rows = table.shape, self.rows[..., 0].to(table.device)
+            places = rows + n * torch.arange(members, device=table.device)[:, None]
+            table = table.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, rows.shape)
         return table.to(self.weights.device)
 
 

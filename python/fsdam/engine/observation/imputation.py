@@ -40,15 +40,17 @@ class Predictor(NamedTuple):
     gaussian: Gaussian
     widening: Tensor  # (B, 1, p): the factor by which its posterior understates its errors
 
-    def bend(self, scorer: Scorer, scores: Tensor) -> Tensor:
-        return scorer.signal(scores).baddbmm_(scores, self.trend, alpha=-1).mul_(TRUST)
+    def bend_(self, signal: Tensor, scores: Tensor) -> Tensor:
+        """In place of the `signal` at these scores."""
+        return signal.baddbmm_(scores, self.trend, alpha=-1).mul_(TRUST)
 
 
 def fit_predictor(scorer: Scorer, scores: Tensor, cells: Intervals, weights: Tensor) -> Predictor:
     """From training cells and their first m scores."""
-    trend, start = regression(scorer.signal(scores), scores, weights)[:, 1:], scorer.observer.gaussian
-    predictor = Predictor(trend, start, torch.ones_like(start.mean))
-    straightened = scorer.link(cells).less(predictor.bend(scorer, scores))
+    signal, start = scorer.signal(scores), scorer.observer.gaussian
+    predictor = Predictor(regression(signal, scores, weights)[:, 1:], start, torch.ones_like(start.mean))
+    straightened = scorer.link(cells).less(predictor.bend_(signal, scores))
+    del signal
     predictor = predictor._replace(gaussian=fit_gaussian(straightened, weights, start=start).gaussian)
     some = cells.rows(slice(None, None, -(-cells.shape.numel() // TRIAL_CELLS)))
     return predictor._replace(widening=_widening(scorer, predictor, some))
@@ -117,7 +119,7 @@ class Imputer:
         self.given = cells.lower[..., :0] if given is None else given[0]
         self.gaussian = predictor.gaussian.shifted(None if given is None else given[0] @ given[1])
         self.scores = self._scores(cells)
-        self.bend = predictor.bend(scorer, self.scores)
+        self.bend = predictor.bend_(scorer.signal(self.scores), self.scores)
         self.straightened = scorer.link(cells).less(self.bend)
 
     def _scores(self, cells: Intervals) -> Tensor:
@@ -157,5 +159,5 @@ class Imputer:
             # Where a whole assay is missing, its gaps follow the curves at the scores that were drawn. Where the
             # scores are known anyway, what a draw does to them is its own noise, which must not be bent.
             scores = self.scores.lerp(self._scores(Intervals.of(self.scorer.unlink(y))), errors)
-            y += (self.predictor.bend(self.scorer, scores) - self.bend).masked_fill_(seen, 0)
+            y += (self.predictor.bend_(self.scorer.signal(scores), scores) - self.bend).masked_fill_(seen, 0)
         return self.scorer.unlink(y)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from fsdam.engine.numerics.lowrank import LowRank, sum_of_squares

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from fsdam.engine.gaussian.intervals import Intervals
-from fsdam.engine.machine.runtime import nonzero
+from fsdam.engine.machine.blocks import over_blocks, row_blocks
+from fsdam.engine.machine.runtime import empty_like
 from fsdam.engine.numerics.ranks import Ordering, quantiles
 from fsdam.engine.numerics.regression import NEGLIGIBLE
 
@@ -38,11 +39,18 @@ class Misfit(NamedTuple):
 
 def fit_misfit(scorer: Scorer, scores: Tensor, cells: Intervals, weights: Tensor) -> Misfit:
     """From training cells and their `judging_components`. The noise is that of the cells with two bounds."""
-    sizes = _residuals(scorer, cells, scores).abs_()
-    open_ended = cells.unknown.where(nonzero(cells.unknown.upper - cells.unknown.lower == torch.inf))
-    total = weights.mT @ sizes - cells.weight_of(open_ended, weights, sizes.take(open_ended.cells))
-    mean_absolute = total / (1 - cells.weight_of(open_ended, weights)).clamp_min(NEGLIGIBLE)
-    noise = (math.sqrt(math.pi / 2) * mean_absolute).clamp_min(LEAST_SPREAD).masked_fill(cells.ordinal, 1)
+    sizes = empty_like(cells.lower)
+
+    def sums(rows: slice) -> Tensor:
+        block, own = cells.rows(rows), weights[:, rows].mT
+        sizes[:, rows] = _residuals(scorer, block, scores[:, rows]).abs_()
+        counted = (block.upper - block.lower < torch.inf).to(own.dtype)
+        return torch.stack([own @ counted, own @ counted.mul_(sizes[:, rows])])
+
+    parts = over_blocks(sums, row_blocks(cells.shape, weights.device), weights.device)
+    count, total = sum(parts, next(parts))
+    noise = math.sqrt(math.pi / 2) * total / count.clamp_min(NEGLIGIBLE)
+    noise = noise.clamp_min(LEAST_SPREAD).masked_fill(cells.ordinal, 1)
     roots = _distances(sizes.div_(noise), cells.seen_per_row()).nan_to_num(0.0).pow(2 / 3)
     median, upper = quantiles(weights, Ordering.of(roots.mT)).at(roots.new_tensor([0.5, 0.84])).split(1, 2)
     return Misfit(noise, torch.cat([median, upper - median], 2))

@@ -47,12 +47,19 @@ def bend(sample: Sample, earlier: Earlier, score: Tensor, decoded: Decoded, layo
     # The tangents sqrt(v_j) g_j' come from the units that move with the score.
     decoder = decoded.decoder.of_units(moving)
     decoder = decoder._replace(w_out=decoder.w_out * root, linear=decoder.linear * root)
-    tangents = sample.mask_(decoder.slopes(decoded.hidden[..., moving]))
-    # step = sum_j v_j g_j' (y_j - g_j) / curvature,  curvature = sum_j v_j g_j'^2
-    curvature = _damped(tangents.norm(dim=2, keepdim=True).square_(), sample.weights)
+    curvature, step = torch.empty_like(score), torch.empty_like(score)
+
+    def mean_tangent(rows: slice, block: Sample) -> Tensor:
+        """And step = sum_j v_j g_j' (y_j - g_j) / curvature, where curvature = sum_j v_j g_j'^2."""
+        tangents = block.mask_(decoder.slopes(decoded.hidden[:, rows, moving]))
+        curvature[:, rows], mean = tangents.norm(dim=2, keepdim=True).square_(), block.mean(tangents)
+        step[:, rows] = tangents.mul_(decoded.residuals[:, rows]) @ root.mT
+        return mean
+
     # The linear score follows the mean tangent: axis_j = v_j mean(g_j').
-    axis = (sample.mean(tangents) * root).mT
-    step = tangents.mul_(decoded.residuals) @ root.mT / curvature
+    axis = (sample.total(mean_tangent) * root).mT
+    curvature = _damped(curvature, sample.weights)
+    step /= curvature
 
     linear = sample.y @ axis
     spread = sample.mean(linear.square()).sqrt().clamp_min(TINY**0.5)

@@ -44,7 +44,7 @@ class Monotone(Search):
         # A thinned search keeps to stages of its own, whose scores are uncorrelated on its own rows.
         searched, done, last, mse = list[Stage](), list[Stage](), None, errors.mean(2)
         straight = straight_remainder(search, Autoencoder((), False), earlier.scores)
-        left = _left_(search, search.centred(), straight)
+        left = _left(search, earlier.remainder, straight)
         alpha = None
         for remaining in reversed(range(m)):
             given = Given(earlier, left, errors, data.variances, copies, alpha)
@@ -65,18 +65,21 @@ class Monotone(Search):
             shortfall = None if straight is None else optimism(search, straight)
             yield last._replace(solution=last.solution._replace(loss=mse[:, 0]), optimism=shortfall)
             if remaining:
-                left = _left_(search, best.decoded.residuals, straight)
+                left = _left(search, best.decoded.residuals, straight)
                 earlier = earlier.join_(own.scores[..., -1:], search.weights, before - mse)
             del best, straight  # each holds a table
 
 
-def _left_(sample: Sample, residuals: Tensor, straight: Remainder | None) -> LowRank:
+def _left(sample: Sample, residuals: Tensor, straight: Remainder | None) -> LowRank:
     """The covariance that the `residuals` would have, had every cell been measured."""
+    plus = straight and straight.conditional.rescaled(1 / sample.precedence)
+    left = LowRank.of_rows(residuals if plus else residuals.clone(), plus)
+    rows = left.loadings.mT[:, : residuals.shape[1]]
     if straight is not None and sample.seen is not None:
         # A gap's expected value is linear in the row's other cells, and so is compared with a linear fit.
-        torch.where(sample.seen, residuals, straight.residuals, out=residuals)
-    rows = residuals.mul_(sample.weights.sqrt()).mul_(sample.precedence)
-    return LowRank.of_rows(rows, straight and straight.conditional.rescaled(1 / sample.precedence))
+        torch.where(sample.seen, rows, straight.residuals, out=rows)
+    rows.mul_(sample.weights.sqrt()).mul_(sample.precedence)
+    return left
 
 
 def weight_of_copies(sample: Sample) -> Tensor:
