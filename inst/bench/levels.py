@@ -28,7 +28,7 @@ def first_component(markers: pd.DataFrame) -> np.ndarray:
 
 
 def over_visits(rng: np.random.Generator, effect: float) -> tuple[float, float]:
-    """100 subjects at four visits. One arm starts higher, and rises faster by `effect`. The t test is of their slopes."""
+    """100 subjects at four visits. One arm starts higher, and rises faster by `effect`. The t test is of slopes."""
     subject, visit = np.divmod(np.arange(400), 4)
     arm, day, (level, rate) = subject % 2, visit / 3, rng.standard_normal((2, 100))[:, subject]
     latent = arm + (1 + effect * arm + 0.3 * rate) * day + 0.7 * level + rng.normal(0, 0.35, 400)

@@ -16,7 +16,7 @@ from fsdam.engine.numerics.nested import choose
 from fsdam.engine.numerics.solvers import Solution, newton_step
 
 from .objective import Point
-from .posterior import Sites
+from .priors import Sites
 
 MEMORY = 12
 WINDOW = 4  # iterations over which the gain is averaged

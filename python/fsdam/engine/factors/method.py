@@ -26,7 +26,8 @@ from .dependence import dependent_sets
 from .markers import Links, Markers
 from .objective import Objective, Point
 from .parameters import POOLING, Parameters
-from .posterior import SETTLED, moments
+from .posterior import SETTLED
+from .priors import moments
 from .rotation import pattern, rotate
 from .scoring import FactorScorer
 from .start import linear_start

@@ -12,22 +12,11 @@ from fsdam.engine.machine.blocks import over_blocks, row_blocks
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import factor
 
+from .likelihood import Expected, Likelihood, expect, measured_in, quadrature
 from .markers import Links, Markers
 from .parameters import Gradient, Parameters
-from .posterior import (
-    Expected,
-    Likelihood,
-    Marginals,
-    Prior,
-    Search,
-    Sites,
-    StandardNormal,
-    expect,
-    measured_in,
-    quadrature,
-    restore_,
-    straight_sites,
-)
+from .posterior import Search, restore_, straight_sites
+from .priors import Marginals, Prior, Sites, StandardNormal
 from .splines import Splines
 
 SHORTEST = 0.1  # after the markers have moved, no row's step is shorter

@@ -12,8 +12,9 @@ from fsdam.engine.numerics.sample import Sample
 from fsdam.engine.observation.method import Structure, where_seen
 from fsdam.engine.observation.observer import Observer
 
+from .likelihood import measured_in
 from .markers import Links, Markers
-from .posterior import infer, measured_in, variances
+from .posterior import infer, variances
 from .rotation import pattern
 from .splines import REACH
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fsdam.engine.factors.posterior import Marginals, Sites
+from fsdam.engine.factors.priors import Marginals, Sites
 from fsdam.engine.numerics.regression import inverses_and_log_determinants
 
 

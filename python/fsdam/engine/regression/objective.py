@@ -16,7 +16,7 @@ from torch import Tensor
 
 from fsdam.engine.factors.objective import Advance, Objective, Point, one_step
 from fsdam.engine.factors.parameters import Parameters
-from fsdam.engine.factors.posterior import Sites, moments
+from fsdam.engine.factors.priors import Sites, moments
 from fsdam.engine.machine.blocks import over_blocks, row_blocks
 from fsdam.engine.numerics.nested import combine
 from fsdam.engine.numerics.regression import factor

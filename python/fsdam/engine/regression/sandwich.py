@@ -17,8 +17,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fsdam.engine.factors.likelihood import Expected, Likelihood
 from fsdam.engine.factors.objective import Point
-from fsdam.engine.factors.posterior import Expected, Likelihood, Prior, Search, Sites
+from fsdam.engine.factors.posterior import Search
+from fsdam.engine.factors.priors import Prior, Sites
 from fsdam.engine.numerics.solvers import TINY
 
 from .objective import RegressionObjective, Structural
