@@ -3,8 +3,8 @@
 To first order, an estimate c(theta) errs by v . (the sum of the subjects' scores), where H v = grad c and H is minus
 the Hessian of the whole objective: links, curves, noise, coefficients and variances. A subject's part of that is the
 derivative of its own bound along v. The variance is the sum of the squares of those parts, each over 1 - its
-leverage, plus what the priors of the splines and the plates leave uncertain along v. No step assumes that the random
-part is right, or that the weights are equal.
+leverage, plus what the plates' variation leaves uncertain along v. No step assumes that the random part is right, or
+that the weights are equal.
 
 A coefficient in SDs, b = B / sd, is bounded, since B is itself part of sd. So its own standard error falls as it grows,
 and a test by that error is too bold: with 24 rows it rejects a tenth of true nulls. The usual t test takes sd as known.
@@ -129,7 +129,7 @@ def sandwich(
     of_means = objective.split(solutions[None])[1][0].unflatten(1, (-1, m))
     leverages, df = _leverages(objective, point, of_means)
     parts /= (1 - leverages).clamp_min(0.1).sqrt()
-    covariance = parts @ parts.T + (solutions * objective.prior_precisions()) @ solutions.T / size
+    covariance = parts @ parts.T
     # Satterthwaite: df = variance^2 / the sum over its parts of (that part's mean square)^2 / its own df.
     unsteadiness = parts.square().sum(1).square() / df
     contrasts = (objective.plates.precisions * of_means[:, objective.of_plates, None]).sum(3) / size
