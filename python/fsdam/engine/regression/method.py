@@ -74,8 +74,9 @@ def regress(
         whole.plates = some.plates = whole.plates._replace(precisions=torch.cat(precisions))
         point = whole.at(point.numbers, point.sites)
 
-    # 3. The maximum.
-    point, solution = climb(whole, point)
+    # 3. The maximum. A long table's last steps only wiggle the curves: with 20,000 rows they would take three quarters
+    # of the time, and move no coefficient by more than about a tenth of its standard error.
+    point, solution = climb(whole, point, rough=bool(stages))
     markers, links = whole.markers.fitted(whole.split(point.numbers)[0].contiguous())
     climbed = Climbed(markers, links, solution._replace(history=solution.history / p, loss=solution.loss / p))
 
