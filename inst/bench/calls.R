@@ -60,7 +60,6 @@ calls <- alist(
   "batch: diagnose" = fsdam_diagnose(limited, batch),
   "batch: suspect cells" = fsdam_diagnose(limited, batch, cells = TRUE),
   "batch: calibrate" = fsdam_calibrate(adjusted, new_plate),
-  "batch: regression" = fsdam_regress(adjusted, ~arm, arms),
   "summary" = summary(fit),
   "plot, mse" = rendered(plot(fit, "mse")),
   "plot, curves" = rendered(plot(fit, "decoder.func")),
@@ -76,6 +75,7 @@ slow <- alist(
   "fit, weighted" = fsdam(x, 3, weights = weights, verbose = FALSE),
   "fit, published" = fsdam(x, 3, opt_nEpochs = size$epochs, verbose = FALSE),
   "fit, NonlinearPCA" = nonlinear_pca(x, 3, transformation = "auto", verbose = FALSE),
+  "batch: regression" = fsdam_regress(adjusted, ~arm, arms),
   "check_monotone" = check_monotone(x),
   "stability" = fsdam_stability(fit, min(size$n_boot, 20), seed = 1)
 )

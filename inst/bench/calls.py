@@ -54,7 +54,6 @@ def main(folder: Path, name: str, slow: bool) -> None:
         "batch: diagnose": lambda: limited.diagnose(x[:some]),
         "batch: suspect cells": lambda: limited.diagnose(x[:some], cells=True),
         "batch: calibrate": lambda: adjusted.calibrate(new_plate),
-        "batch: regression": lambda: fsdam.regress(adjusted, arms, "arm"),
         "summary": model.summary,
         "plot, mse": rendered(plots.mse, model),
         "plot, curves": rendered(plots.curves, model, x),
@@ -73,6 +72,7 @@ def main(folder: Path, name: str, slow: bool) -> None:
             "fit, NonlinearPCA": lambda: fsdam.NonlinearPCA(COMPONENTS, transformation="auto", **quiet).fit_transform(
                 x
             ),
+            "batch: regression": lambda: fsdam.regress(adjusted, arms, "arm"),
             "check_monotone": lambda: fsdam.check_monotone(x),
             "stability": lambda: fsdam.stability(model, x, min(size.n_boot, 20), random_state=1),
         }

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from cases import COMPONENTS, LIMIT, measure
 from sklearn.decomposition import PCA, FactorAnalysis, KernelPCA
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler

@@ -51,7 +51,7 @@ if __name__ == "__main__":
     every_part = ["calls", "peers", "regression", "widest", "limits"]
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--parts", nargs="*", choices=every_part, default=every_part)
-    parser.add_argument("--slow", action="store_true", help="add the free-form and published methods, and slow peers")
+    parser.add_argument("--slow", action="store_true", help="add the slow methods and peers")
     parser.add_argument("--pcamethods-rscript", default="Rscript", help="an Rscript that has pcaMethods")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
