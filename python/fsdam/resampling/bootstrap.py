@@ -98,7 +98,7 @@ def bootstrap(
     A replicate in which it raises an error or is not finite is counted and left out, with a warning. For example::
 
         def odds_ratios(rows, weights, scores):
-            risk = LogisticRegression(C=np.inf).fit(scores, case[rows], sample_weight=weights)
+            risk = LogisticRegression(alpha=0).fit(scores, case[rows], sample_weight=weights)
             return dict(zip(scores, np.exp(risk.coef_[0])))
 
     It may name two further arguments. `clusters` numbers the rows' clusters, and a participant who is drawn twice has

@@ -90,7 +90,7 @@ def test_hvtn505_s_cd8_component_protects_less_surely_than_if_it_were_known():
     cd8, known = np.abs(model.correlations_[0]).argmax(), model.normal_scores(assays)
 
     def odds_ratios(rows, weights, scores):
-        fits = (LogisticRegression(C=1e6).fit(each, trial.case[rows], weights) for each in (scores, known[rows]))
+        fits = (LogisticRegression(alpha=0).fit(each, trial.case[rows], weights) for each in (scores, known[rows]))
         return {name: np.exp(fit.coef_[0, cd8]) for name, fit in zip(("refitted", "known"), fits, strict=True)}
 
     design = {"strata": trial.stratuminds_vaccs, "sample_weight": trial.wei, "random_state": 0}

@@ -27,6 +27,7 @@ from .variances import free_variances
 ROUGH = 10  # times the tolerance, for a fit that is only a step on the way
 CLOSE_ENOUGH = 0.004  # what an iteration may still add to the log-likelihood, in all: a tenth of a standard error
 PRECISE_ROWS = 1000  # beyond these, that bound grows with the rows
+PRECISE_MARKERS = 20  # and beyond these with their square: of 150, that halves the time and moves no slope visibly
 SOME_CELLS = 60_000  # of a longer table find the way, and settle the Hessian to a few per cent
 
 
@@ -55,7 +56,8 @@ def regress(
 
     def climb(objective: RegressionObjective, point: Point, rough: bool = False) -> tuple[Point, Solution]:
         tol = CLOSE_ENOUGH / min(objective.parameters.size.item(), PRECISE_ROWS) * method.tol / Joint.tol
-        return ascend(objective, point, method.max_iter, tol * (ROUGH if rough else 1), tick)
+        tol *= max(1, p / PRECISE_MARKERS) ** 2 * (ROUGH if rough else 1)
+        return ascend(objective, point, method.max_iter, tol, tick)
 
     # 1. Some subjects of a long table find the way, and then more of them.
     for stage in stages:
