@@ -1,7 +1,7 @@
 ENV := tools/in-env
 export FSDAM_OUTSIDE_DATA ?= $(CURDIR)/../shared/data
 
-.PHONY: demo test install lint test-python test-parity test-r check-r check-stock check-dependencies docs bench paper
+.PHONY: demo test install lint test-python test-set-ups test-r check-r check-stock check-dependencies docs bench paper
 
 demo: install
 	mkdir -p out
@@ -9,7 +9,7 @@ demo: install
 
 # On two cores: the Python tests on one, and the other checks in turn on the other.
 test: install
-	$(MAKE) --jobs=2 --old-file=install test-python check-r test-parity check-stock lint
+	$(MAKE) --jobs=2 --old-file=install test-python check-r test-set-ups check-stock lint
 
 # The environment finds the Python package in the checkout, so only the R package needs installing.
 install:
@@ -22,10 +22,11 @@ lint: install
 	$(ENV) Rscript -e 'lints <- lintr::lint_dir(); print(lints); quit(status = length(lints) > 0)'
 
 test-python: install
-	$(ENV) pytest -q tests/python
+	$(ENV) pytest -q tests/python --ignore=tests/python/support
 
-test-parity: install
-	$(ENV) pytest -q tests/parity
+# R and Python together, installing, devices and memory.
+test-set-ups: install
+	$(ENV) pytest -q tests/parity tests/python/support
 
 test-r:
 	$(ENV) Rscript -e 'testthat::test_local()'

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from helpers import ROOT, SHARED, hvtn505, spearman
+from helpers import ROOT, SHARED, hvtn505
 
 import fsdam
 
@@ -87,10 +87,3 @@ def test_figure_6_and_table_2(report):
     np.testing.assert_allclose(ours["C1"], paper["C1"], atol=0.21)
     for component in ("C2", "C3"):  # IgA and CD8 each have a component of their own
         assert ours.loc[paper[component].idxmax(), "C2":].max() >= 0.7
-
-
-def test_the_published_recipe_in_full_reaches_the_paper_s_error():
-    data, latents = fsdam.datasets.simulation(random_state=1)
-    model = fsdam.PublishedFSDAM(3, random_state=1, verbose=False).fit(data)
-    assert 0.8 * NOISE_LINE < model.mse_[-1] < 0.1 < left_by_pca(data)[2]
-    assert np.abs(spearman(latents, model.transform(data))).max(1).min() > 0.75

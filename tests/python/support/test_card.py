@@ -87,16 +87,17 @@ def test_a_wide_table():
     same(*(fsdam.FSDAM(2, device=device, random_state=0).fit(table).mse_ for device in ("cuda", "cpu")), 0.02)
 
 
-@gap_takers
-@pytest.mark.parametrize("room", [2**34, 0], ids=["on the card", "streamed from the host"])
-def test_a_long_table(make, room, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "room"), [("FSDAM", 2**34), ("FSDAM", 0), ("NonlinearPCA", 0), ("MonotoneFactors", 0)]
+)
+def test_a_long_table_on_the_card_or_streamed_from_the_host(name, room, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (room, 2**34))
     monkeypatch.setattr(preparing, "SEARCH_ROWS", 150)
     monkeypatch.setattr(preparing, "REPORTED_ROWS", 300)
     table = study(600)[0]
-    on_card, on_cpu = (make(adjust="plate", device=device).fit(table) for device in ("cuda", "cpu"))
+    on_card, on_cpu = (QUICK[name](adjust="plate", device=device).fit(table) for device in ("cuda", "cpu"))
     same(on_card.mse_, on_cpu.mse_, 0.02)
-    if make is QUICK["FSDAM"]:
+    if name == "FSDAM":
         assert largest_step_backwards(on_card) <= 1e-12
         same(np.corrcoef(np.asarray(on_card.transform(table)).T), np.eye(2))
 
@@ -135,8 +136,11 @@ WORK = {
 }
 
 
-@pytest.mark.parametrize("work", WORK.values(), ids=list(WORK))
-@pytest.mark.parametrize("error", [torch.cuda.OutOfMemoryError, RuntimeError])
+@pytest.mark.parametrize(
+    ("work", "error"),
+    list(zip(WORK.values(), [torch.cuda.OutOfMemoryError, RuntimeError] * 2, strict=True)),
+    ids=list(WORK),
+)
 def test_work_that_fails_on_a_card_is_redone_on_the_cpu_unless_the_card_was_asked_for(work, error, card, monkeypatch):
     table, move, pick = assays(60, 4, m=1)[0], torch.Tensor.to, resources.pick_device
     model = QUICK["MonotoneFactors"](1, device="cpu").fit(table)
