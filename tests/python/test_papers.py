@@ -87,3 +87,9 @@ def test_figure_6_and_table_2(report):
     np.testing.assert_allclose(ours["C1"], paper["C1"], atol=0.21)
     for component in ("C2", "C3"):  # IgA and CD8 each have a component of their own
         assert ours.loc[paper[component].idxmax(), "C2":].max() >= 0.7
+
+
+def test_iga_and_cd8_have_the_second_and_third_components_as_in_the_paper():
+    markers = hvtn505()
+    leading = markers.columns[np.abs(fsdam.FSDAM(3).fit(markers).correlations_).argmax(0)]
+    assert [name[:3] for name in leading[1:]] == ["IgA", "CD8"]

@@ -16,7 +16,7 @@ from torch import Tensor
 from fsdam.engine.numerics.lowrank import LowRank
 from fsdam.engine.numerics.solvers import TINY
 
-from .constants import CLIMB_STEPS, MATCH_DAMPING, RESIDUAL_OFFSET
+from .constants import CLEAR_LEAD, CLIMB_STEPS, MATCH_DAMPING, RESIDUAL_OFFSET
 
 
 def loadings_of(covariance: LowRank, weights: Tensor) -> Tensor:
@@ -28,7 +28,8 @@ def loadings_of(covariance: LowRank, weights: Tensor) -> Tensor:
 def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None) -> Tensor:
     """The weights (B, p, 1) at the best end of three climbs: from the first principal axis, and halfway to the second.
 
-    Two clusters of like strength share the first axis, and from it alone a few typos decide between them.
+    Two clusters of like strength share the first axis, and from it alone a few typos decide between them. The
+    other ends must have a clear lead, so that axes which tie keep the order that PCA gives them.
 
     `variances` (B, p, 1) is v. `enforced` (1, p, 1) is +1 or -1 for a variable
     that cannot turn round in the decoder, and so gains nothing from an axis that it runs against.
@@ -45,8 +46,9 @@ def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None)
         loadings = loadings_of(covariance, weights)
         if enforced is not None:
             loadings = _agreeing(loadings, enforced)
-    left = (variances * (ceiling - loadings.square()).log()).sum(1, keepdim=True)
-    return weights.take_along_dim(left.argmin(2, keepdim=True), 2)
+    gains = -(variances * (1 - loadings.square() / ceiling).log()).sum(1, keepdim=True)
+    gains[..., ::3] *= 1 + CLEAR_LEAD
+    return weights.take_along_dim(gains.argmax(2, keepdim=True), 2)
 
 
 def matched_axis(axis: Tensor, residuals: Tensor, remainder: Tensor, weights: Tensor) -> Tensor:
