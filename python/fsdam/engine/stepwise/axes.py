@@ -47,7 +47,7 @@ def simple_axis(covariance: LowRank, variances: Tensor, enforced: Tensor | None)
         if enforced is not None:
             loadings = _agreeing(loadings, enforced)
     gains = -(variances * (1 - loadings.square() / ceiling).log()).sum(1, keepdim=True)
-    gains[..., ::3] *= 1 + CLEAR_LEAD
+    gains[..., ::3] *= 1 + CLEAR_LEAD  # the climbs from the first axis, and from its opposite
     return weights.take_along_dim(gains.argmax(2, keepdim=True), 2)
 
 

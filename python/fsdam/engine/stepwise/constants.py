@@ -2,7 +2,7 @@
 
 # The linear axis
 RESIDUAL_OFFSET = 0.7  # in the criterion's logarithm: at 0 one variable takes the axis, at infinity this is PCA
-CLIMB_STEPS = 30  # a fixed number keeps the axis a continuous function of the covariance
+CLIMB_STEPS = 30  # a fixed number keeps each climb's end a continuous function of the covariance
 CLEAR_LEAD = 0.02  # by which a climb from beside the first principal axis must beat the one from that axis
 MATCH_DAMPING = 1.5  # in the step that takes the earlier curves out of the score, which heavy tails can make long
 LEADING_AXES = 32  # with a diagonal, they stand for the covariance of a wider table
